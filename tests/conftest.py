@@ -1,15 +1,11 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
-
-from tokwb.cli.main import tokwb as tokwb_group
-
-ROOT = Path(__file__).parent.parent
+from places import ROOT
 
 settings.register_profile(
     "seeded",
@@ -19,6 +15,13 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_configure():
+    """Compile the kernels that were edited, which `import tokwb` would otherwise refuse."""
+    if subprocess.run([sys.executable, "-c", "import tokwb"], capture_output=True).returncode:
+        build = [sys.executable, "setup.py", "--quiet", "build_ext", "--inplace"]
+        subprocess.run(build, cwd=ROOT, check=True)
 
 
 @pytest.fixture(scope="session")
@@ -39,6 +42,8 @@ def enwiki_counts():
 @pytest.fixture
 def run(tmp_path, monkeypatch):
     """Run `tokwb ...` in this process and in an empty folder, and check its exit code."""
+    from tokwb.cli.main import tokwb as tokwb_group  # only now is it sure to be built
+
     monkeypatch.chdir(tmp_path)
 
     def run_command(*arguments, input=None, code=0, env=None):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from tokwb.errors import TokwbError, check_choice
 from tokwb.limits import MAX_PIECE_BYTES, MAX_VOCAB_SIZE
-from tokwb.text.markers import show
+from tokwb.text.notation import show
 from tokwb.text.rules import TextRules
 
 ALGORITHMS = ("unigram", "bpe", "wordpiece")

@@ -11,10 +11,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import tokwb
-from tokwb.analysis.corpus import read_batches
-from tokwb.progress import silent
-from tokwb.reference.importing import to_native
-from tokwb.text.documents import ReadOptions
+from tokwb.corpus.batches import read_batches
+from tokwb.corpus.documents import ReadOptions
+from tokwb.interchange.importing import to_native
+from tokwb.runtime.progress import silent
 from tokwb.views.report.plots import COLOURS, LONGEST_PLOTTED, piece_length_shares
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"

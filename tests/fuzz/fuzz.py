@@ -23,12 +23,12 @@ from pathlib import Path
 from click.testing import CliRunner
 
 import tokwb
-from tokwb.byte_level_tokenizer import AnyPatternTokenizer
+from tokwb.algorithms.unigram.objectives import OBJECTIVES
 from tokwb.cli.main import tokwb as command_line
 from tokwb.limits import MAX_TEMPERATURE, MIN_TEMPERATURE
 from tokwb.text.normalizing import normalize
 from tokwb.text.patterns import NAMED_PATTERNS
-from tokwb.unigram.objectives import OBJECTIVES
+from tokwb.tokenizer.byte_level import AnyPatternTokenizer
 
 CORPORA = Path(__file__).parents[2] / "corpora"
 TEXT = "The ferry's  2024 語😀 a_b <s>\te\u0301"

@@ -11,7 +11,7 @@ from itertools import accumulate, pairwise
 from unicodedata import category
 
 from tokwb.analysis.comparison import Comparison, Segmentation
-from tokwb.protocol import Span
+from tokwb.tokenizer.protocol import Span
 from tokwb.vocabulary import Kind
 
 # A word takes the one space before it. Other white space stands by itself.

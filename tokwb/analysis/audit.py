@@ -8,11 +8,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
+from tokwb.algorithms.bpe.merge_steps import Merger
+from tokwb.algorithms.shared.symbols import single_symbols
 from tokwb.analysis.splits import Splitter, best_paths
-from tokwb.bpe.merge_steps import Merger
-from tokwb.learning.symbols import single_symbols
-from tokwb.protocol import Tokenizer
 from tokwb.text.normalizing import normalize
+from tokwb.tokenizer.protocol import Tokenizer
 from tokwb.vocabulary import ALGORITHMS, Kind, Vocabulary, is_utf8
 
 UNREACHABLE, INTERMEDIATE, UNUSED = FINDINGS = ("unreachable", "intermediate", "unused")

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from tokwb.analysis.models import Models, load_named
+from tokwb.api.loading import BUNDLED_MODELS
 from tokwb.errors import TokwbError
 from tokwb.limits import MAX_COMPARE_CHARACTERS
-from tokwb.loading import BUNDLED_MODELS
-from tokwb.protocol import Span, Tokenizer
 from tokwb.text.normalizing import check_text
+from tokwb.tokenizer.protocol import Span, Tokenizer
 
 
 @dataclass(frozen=True, kw_only=True)

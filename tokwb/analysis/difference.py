@@ -9,17 +9,17 @@ from typing import TypeVar
 
 import numpy as np
 
-from tokwb.analysis.corpus import read_batches
 from tokwb.analysis.models import Models, load_two
 from tokwb.analysis.running_text import Flags, Integers, Placer, RunningText, Tokens
+from tokwb.api.loading import BUNDLED_MODELS
+from tokwb.corpus.batches import read_batches
+from tokwb.corpus.documents import ReadOptions
+from tokwb.corpus.reading import Paths
 from tokwb.errors import check_range
 from tokwb.limits import MAX_VOCAB_SIZE
-from tokwb.loading import BUNDLED_MODELS
-from tokwb.progress import Progress, silent
-from tokwb.protocol import Tokenizer
-from tokwb.text.documents import ReadOptions
-from tokwb.text.reading import Paths
-from tokwb.threads import thread_count
+from tokwb.runtime.progress import Progress, silent
+from tokwb.runtime.threads import thread_count
+from tokwb.tokenizer.protocol import Tokenizer
 
 Item = TypeVar("Item")
 

@@ -10,15 +10,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, groupby
 
+from tokwb.algorithms.bpe.merge_steps import Merger
+from tokwb.algorithms.shared.symbols import single_symbols
 from tokwb.analysis import splits
-from tokwb.bpe.merge_steps import Merger
+from tokwb.api.loading import DEFAULT_MODEL, Model, load
 from tokwb.errors import TokwbError, check_range, warn
-from tokwb.learning.symbols import single_symbols
 from tokwb.limits import MAX_EXPLAIN_CHARACTERS, MAX_NBEST
-from tokwb.loading import DEFAULT_MODEL, Model, load
-from tokwb.protocol import Tokenizer
-from tokwb.text.markers import show
 from tokwb.text.normalizing import check_text
+from tokwb.text.notation import show
+from tokwb.tokenizer.protocol import Tokenizer
 from tokwb.vocabulary import Kind
 
 DEFAULT_NBEST = 5

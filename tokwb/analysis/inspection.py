@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from tokwb.analysis.audit import FINDINGS, INTERMEDIATE, UNREACHABLE, UNUSED, audit
-from tokwb.analysis.corpus import read_batches
+from tokwb.api.loading import DEFAULT_MODEL, Model, load
+from tokwb.corpus.batches import read_batches
+from tokwb.corpus.documents import ReadOptions
+from tokwb.corpus.reading import Paths
 from tokwb.errors import TokwbError, check_choice, check_range
 from tokwb.limits import MAX_VOCAB_SIZE
-from tokwb.loading import DEFAULT_MODEL, Model, load
-from tokwb.progress import Progress, silent
-from tokwb.protocol import Tokenizer
-from tokwb.text.documents import ReadOptions
-from tokwb.text.reading import Paths
+from tokwb.runtime.progress import Progress, silent
+from tokwb.tokenizer.protocol import Tokenizer
 from tokwb.vocabulary import Kind
 
 

@@ -5,10 +5,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from tokwb.api.loading import BUNDLED_MODELS, Model, load
 from tokwb.errors import TokwbError, warn
 from tokwb.formats.folders import by_name_and_size, model_files_in
-from tokwb.loading import BUNDLED_MODELS, Model, load
-from tokwb.protocol import Tokenizer
+from tokwb.tokenizer.protocol import Tokenizer
 
 Models = Model | Iterable[Model]
 """What `models=` takes: one model, several, or a folder of them."""

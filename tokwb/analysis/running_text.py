@@ -12,7 +12,7 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from tokwb.protocol import Tokenizer
+from tokwb.tokenizer.protocol import Tokenizer
 from tokwb.vocabulary import Kind
 
 Integers = NDArray[np.int64]

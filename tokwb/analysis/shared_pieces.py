@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from tokwb.analysis.models import Models, load_two
-from tokwb.loading import BUNDLED_MODELS
-from tokwb.text.markers import show
+from tokwb.api.loading import BUNDLED_MODELS
+from tokwb.text.notation import show
 from tokwb.vocabulary import Kind
 
 

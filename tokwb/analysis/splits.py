@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from tokwb.unigram.segmenter import fallback_score
+from tokwb.algorithms.unigram.segmenter import fallback_score
 from tokwb.vocabulary import Kind, Vocabulary
 
 Symbol = bytes | int

@@ -6,7 +6,7 @@ from tokwb.analysis.comparison import compare_named
 from tokwb.analysis.models import load_bundled_and_local, load_named
 from tokwb.cli import options
 from tokwb.cli.file_lists import FileListCommand
-from tokwb.text.documents import ReadOptions
+from tokwb.corpus.documents import ReadOptions
 from tokwb.views.comparison import comparison_json, print_comparison
 from tokwb.views.terminal import make_console
 

@@ -2,10 +2,10 @@
 
 import click
 
+from tokwb.api.conversion import Conversion, convert
 from tokwb.cli import options
 from tokwb.cli.messages import progress_bars
-from tokwb.conversion import Conversion, convert
-from tokwb.text.markers import printable
+from tokwb.text.notation import printable
 from tokwb.views.json_text import to_json
 
 

@@ -6,10 +6,10 @@ from collections.abc import Callable
 import click
 
 from tokwb.cli import options
-from tokwb.files import has_suffix, split_compression
+from tokwb.corpus.counts_file import SUFFIX
+from tokwb.corpus.reading import STANDARD_INPUT
 from tokwb.limits import DEFAULT_MAX_WORDS
-from tokwb.text.counts_file import SUFFIX
-from tokwb.text.reading import STANDARD_INPUT
+from tokwb.runtime.files import has_suffix, split_compression
 from tokwb.text.rules import NORMAL_FORMS
 from tokwb.vocabulary import ALGORITHMS
 

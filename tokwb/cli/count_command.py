@@ -5,12 +5,12 @@ from typing import Any
 
 import click
 
+from tokwb.api.training import count
 from tokwb.cli import corpus_options, options
 from tokwb.cli.messages import note, progress_bars
-from tokwb.files import check_output
-from tokwb.text.counts_file import save_counts, write_counts
-from tokwb.text.reading import find_files
-from tokwb.training import count
+from tokwb.corpus.counts_file import save_counts, write_counts
+from tokwb.corpus.reading import find_files
+from tokwb.runtime.files import check_output
 from tokwb.views.json_text import to_json
 
 

@@ -7,10 +7,10 @@ import click
 
 from tokwb.cli import encoding_options, options
 from tokwb.cli.file_lists import FileListCommand
+from tokwb.corpus.reading import line_place, read_lines
 from tokwb.errors import TokwbError
-from tokwb.text.id_lines import parse_ids
-from tokwb.text.markers import printable
-from tokwb.text.reading import line_place, read_lines
+from tokwb.formats.id_lines import parse_ids
+from tokwb.text.notation import printable
 from tokwb.views.json_text import to_json
 
 

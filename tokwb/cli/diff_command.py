@@ -5,10 +5,10 @@ import sys
 import click
 
 from tokwb.analysis.difference import DEFAULT_TOP, diff
+from tokwb.api.loading import BUNDLED_MODELS
 from tokwb.cli import options
 from tokwb.cli.messages import discard_output, progress_bars
 from tokwb.limits import MAX_VOCAB_SIZE
-from tokwb.loading import BUNDLED_MODELS
 from tokwb.views.difference import print_difference
 from tokwb.views.json_text import to_json
 from tokwb.views.terminal import make_console

@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from tokwb.cli import options
-from tokwb.protocol import Tokenizer
-from tokwb.text.documents import ReadOptions
+from tokwb.corpus.documents import ReadOptions
+from tokwb.tokenizer.protocol import Tokenizer
 
 prefix_space = click.option(
     "--no-prefix-space",
@@ -54,7 +54,7 @@ def encoded_documents(
 ) -> Iterator[tuple[str, list[int]]]:
     encode = tokenizer.encode
     if temperature is not None or dropout is not None:
-        from tokwb.sampling import sampler
+        from tokwb.api.sampling import sampler
 
         encode = sampler(tokenizer, temperature=temperature, dropout=dropout, seed=seed).encode
     elif seed is not None:

@@ -4,12 +4,12 @@ import os
 
 import click
 
+from tokwb.api.loading import BUNDLED_MODELS
 from tokwb.cli import options
 from tokwb.cli.messages import note, progress_bars
-from tokwb.files import check_output, write_whole
+from tokwb.corpus.reading import find_files
 from tokwb.limits import MAX_LM_ORDER, MAX_SEED
-from tokwb.loading import BUNDLED_MODELS
-from tokwb.text.reading import find_files
+from tokwb.runtime.files import check_output, write_whole
 from tokwb.views.json_text import to_json
 
 
@@ -85,7 +85,7 @@ def command(
       tokwb eval --parallel ntrex:all
     """
     # Imported here so that `tokwb --help` does not wait for NumPy.
-    from tokwb.analysis.evaluation.measuring import evaluate
+    from tokwb.evaluation.measuring import evaluate
     from tokwb.views.report.html import check_report_extra, html_report
     from tokwb.views.report.markdown import markdown_report
     from tokwb.views.report.terminal import print_evaluation

@@ -4,11 +4,11 @@ import click
 
 from tokwb.analysis.inspection import SELECTIONS, SORT_ORDERS, inspect
 from tokwb.analysis.shared_pieces import overlap
+from tokwb.api.loading import DEFAULT_MODEL
 from tokwb.cli import options
 from tokwb.cli.file_lists import FileListCommand
 from tokwb.cli.messages import note, progress_bars
 from tokwb.limits import MAX_VOCAB_SIZE
-from tokwb.loading import DEFAULT_MODEL
 from tokwb.views.inspection import OVERLAP_EXAMPLES, print_overlap, print_pieces, print_summary
 from tokwb.views.json_text import to_json
 from tokwb.views.terminal import make_console

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 import click
 
-from tokwb.progress import Progress, silent
-from tokwb.text.markers import printable
+from tokwb.runtime.progress import Progress, silent
+from tokwb.text.notation import printable
 
 QUIET = "tokwb.quiet"
 

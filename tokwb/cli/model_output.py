@@ -4,9 +4,9 @@ import os
 import shlex
 
 from tokwb.cli.messages import note
-from tokwb.files import keeping_backup
-from tokwb.protocol import Tokenizer
-from tokwb.text.markers import printable
+from tokwb.runtime.files import keeping_backup
+from tokwb.text.notation import printable
+from tokwb.tokenizer.protocol import Tokenizer
 
 
 def save_model(tokenizer: Tokenizer, path: str, *, keep_earlier: bool) -> None:

@@ -8,14 +8,14 @@ from typing import Any, TypeVar
 import click
 from click.shell_completion import CompletionItem
 
+from tokwb.api.loading import BUNDLED_MODELS, DEFAULT_MODEL, load
 from tokwb.cli.messages import QUIET, note
+from tokwb.corpus.documents import ReadOptions, read_documents
+from tokwb.corpus.reading import STANDARD_INPUT, find_files
 from tokwb.errors import TokwbError
 from tokwb.formats.folders import MODEL_SUFFIXES
 from tokwb.limits import MAX_THREADS
-from tokwb.loading import BUNDLED_MODELS, DEFAULT_MODEL, load
-from tokwb.protocol import Tokenizer
-from tokwb.text.documents import ReadOptions, read_documents
-from tokwb.text.reading import STANDARD_INPUT, find_files
+from tokwb.tokenizer.protocol import Tokenizer
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -8,15 +8,15 @@ from typing import Any
 
 import click
 
+from tokwb.api.conversion import model_paths, output_format
+from tokwb.api.resizing import Resized, resize
 from tokwb.cli import corpus_options, options
 from tokwb.cli.messages import is_quiet, progress_bars
 from tokwb.cli.model_output import save_model, show_how_to_use
-from tokwb.conversion import model_paths, output_format
-from tokwb.files import check_output, keeping_backup, write_whole
+from tokwb.corpus.reading import find_files
 from tokwb.formats.native import SUFFIX
-from tokwb.resizing import Resized, resize
-from tokwb.text.markers import printable
-from tokwb.text.reading import find_files
+from tokwb.runtime.files import check_output, keeping_backup, write_whole
+from tokwb.text.notation import printable
 from tokwb.views.json_text import to_json
 
 

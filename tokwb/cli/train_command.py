@@ -6,15 +6,15 @@ from typing import Any
 
 import click
 
+from tokwb.algorithms.shared.options import OBJECTIVES
+from tokwb.api.conversion import FORMAT_OF_SUFFIX, output_format
+from tokwb.api.training import ENGINES, train
 from tokwb.cli import corpus_options, options
 from tokwb.cli.messages import is_quiet, progress_bars
 from tokwb.cli.model_output import save_model, show_how_to_use
-from tokwb.conversion import FORMAT_OF_SUFFIX, output_format
+from tokwb.corpus.reading import find_files
 from tokwb.errors import TokwbError
-from tokwb.files import check_output
-from tokwb.learning.options import OBJECTIVES
-from tokwb.text.reading import find_files
-from tokwb.training import ENGINES, train
+from tokwb.runtime.files import check_output
 from tokwb.views.json_text import to_json
 
 _SUFFIXES = {"native": ".tokwb.json", "sentencepiece": ".model", "tokenizers": ".tokenizer.json"}

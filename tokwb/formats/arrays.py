@@ -9,7 +9,7 @@ from numpy.lib.format import write_array_header_1_0
 from numpy.typing import NDArray
 
 from tokwb.errors import TokwbError
-from tokwb.files import StrPath, write_whole
+from tokwb.runtime.files import StrPath, write_whole
 
 OFFSET_TYPE = np.dtype("<i8")
 

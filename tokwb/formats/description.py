@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tokwb.text.markers import show
+from tokwb.text.notation import show
 from tokwb.vocabulary import Kind, Vocabulary
 
 SPACE_MARK = "\u2581"

@@ -7,8 +7,8 @@ from contextlib import ExitStack, suppress
 from typing import Any
 
 from tokwb.errors import TokwbError
-from tokwb.files import StrPath, check_output, write_whole
 from tokwb.formats import native
+from tokwb.runtime.files import StrPath, check_output, write_whole
 from tokwb.vocabulary import ROLES, Kind, Vocabulary
 
 JSON_FILE = "tokenizer.json"

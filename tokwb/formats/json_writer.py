@@ -10,7 +10,7 @@ from tokwb.formats.byte_alphabet import GPT2_PATTERN, spell_bytes
 from tokwb.formats.json_pipeline import Step, sequence
 from tokwb.formats.json_reader import OUT_OF_REACH, Document
 from tokwb.limits import BERT_WORD_LIMIT
-from tokwb.text.markers import show_byte
+from tokwb.text.notation import show_byte
 from tokwb.text.rules import TextRules
 from tokwb.vocabulary import Kind, Vocabulary
 

@@ -6,8 +6,8 @@ from dataclasses import asdict, fields
 from typing import Any
 
 from tokwb.errors import TokwbError
-from tokwb.files import StrPath, read_model_bytes
 from tokwb.limits import MAX_PIECE_BYTES, MAX_VOCAB_SIZE
+from tokwb.runtime.files import StrPath, read_model_bytes
 from tokwb.text.rules import TextRules
 from tokwb.vocabulary import Kind, Merge, Vocabulary, is_utf8
 

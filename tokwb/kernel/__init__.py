@@ -5,13 +5,39 @@ comes from a file or a caller is checked before it reaches them. The `.pxd` file
 of them inline.
 """
 
+import os
 from importlib.machinery import ExtensionFileLoader, PathFinder
 
 from tokwb.errors import TokwbError
 
+
+def _edited_since_build() -> list[str]:
+    """The kernel sources that no longer match their binaries.
+
+    Only a build beside the source leaves the list of checksums, so a wheel has nothing to check.
+    """
+    stamp = os.path.join(__path__[0], "built_from.txt")
+    if not os.path.exists(stamp):
+        return []
+    from zlib import crc32
+
+    def checksum(name: str) -> str | None:
+        try:
+            with open(os.path.join(os.path.dirname(__path__[0]), name), "rb") as source:
+                return str(crc32(source.read()))
+        except FileNotFoundError:
+            return None
+
+    with open(stamp) as lines:
+        return [name for built, name in map(str.split, lines) if checksum(name) != built]
+
+
+_HOW_TO_BUILD = "In the folder that holds pyproject.toml, run: pip install -e ."
 _found = PathFinder.find_spec(f"{__name__}._encoder", __path__)
 if _found is None or not isinstance(_found.loader, ExtensionFileLoader):
+    raise TokwbError(f"this copy of tokwb is not built. {_HOW_TO_BUILD}  (it needs a C++ compiler)")
+if _edited := _edited_since_build():
     raise TokwbError(
-        "this copy of tokwb is not built. In the folder that holds pyproject.toml, "
-        "run: pip install -e .  (it needs a C++ compiler)"
+        f"{', '.join(_edited)} changed after tokwb was built. {_HOW_TO_BUILD}  "
+        "(or, to compile only what changed: python setup.py build_ext --inplace)"
     )

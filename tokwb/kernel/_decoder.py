@@ -1,5 +1,3 @@
-# cython: boundscheck=False, wraparound=False, initializedcheck=False
-# cython: cdivision=True, infer_types=True, auto_pickle=False
 # mypy: disable-error-code="attr-defined,no-any-return,untyped-decorator,valid-type"
 """Ids to text: lay the pieces end to end, less the space that encoding put first."""
 

@@ -1,5 +1,3 @@
-# cython: boundscheck=False, wraparound=False, initializedcheck=False
-# cython: cdivision=True, infer_types=True, auto_pickle=False
 # mypy: disable-error-code="attr-defined,index,no-any-return,untyped-decorator,valid-type"
 """Text to ids: cut it into words, look each up in a cache, and segment only the misses.
 

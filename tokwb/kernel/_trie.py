@@ -1,5 +1,3 @@
-# cython: boundscheck=False, wraparound=False, initializedcheck=False
-# cython: cdivision=True, infer_types=True, auto_pickle=False
 # mypy: disable-error-code="attr-defined,untyped-decorator"
 """The pieces as a double-array trie (Aoe 1989): one addition and one comparison for each byte.
 

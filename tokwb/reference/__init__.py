@@ -1,1 +1,1 @@
-"""Trainers and tokenizers that sentencepiece and tokenizers run."""
+"""Tokenizers that sentencepiece and tokenizers run."""

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from tokwb.formats.description import Description
-from tokwb.protocol import StreamDecoder, Tokenizer
+from tokwb.runtime.threads import thread_count
 from tokwb.text.normalizing import check_text
-from tokwb.threads import thread_count
+from tokwb.tokenizer.protocol import StreamDecoder, Tokenizer
 from tokwb.vocabulary import Kind, is_utf8
 
 

@@ -12,11 +12,11 @@ from tokwb.errors import TokwbError
 from tokwb.formats.json_pipeline import sequence, steps
 from tokwb.formats.json_reader import Document, describe
 from tokwb.limits import MAX_VOCAB_SIZE
-from tokwb.protocol import Span
 from tokwb.reference.foreign import ForeignTokenizer
 from tokwb.reference.libraries import library_errors
 from tokwb.reference.offsets import spans_of_offsets
 from tokwb.text.normalizing import check_text
+from tokwb.tokenizer.protocol import Span
 from tokwb.vocabulary import Kind
 
 

@@ -2,7 +2,7 @@
 
 from itertools import groupby
 
-from tokwb.protocol import Span
+from tokwb.tokenizer.protocol import Span
 from tokwb.vocabulary import Kind, Vocabulary
 
 

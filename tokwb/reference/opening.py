@@ -4,10 +4,10 @@ import json
 from typing import Any
 
 from tokwb.errors import TokwbError
-from tokwb.files import read_model_bytes
 from tokwb.formats import vocab_txt
 from tokwb.formats.folders import config_beside
 from tokwb.reference.foreign import ForeignTokenizer
+from tokwb.runtime.files import read_model_bytes
 
 
 def open_json(path: str, document: dict[str, Any], name: str) -> ForeignTokenizer:

@@ -9,9 +9,9 @@ from sentencepiece import SentencePieceProcessor
 from tokwb.errors import TokwbError
 from tokwb.formats.description import SPACE_MARK
 from tokwb.formats.sentencepiece_reader import describe, schema
-from tokwb.protocol import Span
 from tokwb.reference.foreign import ForeignTokenizer
 from tokwb.text.normalizing import check_text
+from tokwb.tokenizer.protocol import Span
 from tokwb.vocabulary import Kind
 
 

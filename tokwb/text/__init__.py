@@ -1,1 +1,1 @@
-"""Documents to word counts: reading, normalising, word boundaries, counting, markers."""
+"""The text model: rules, normalising, word boundaries, patterns, notation and counts."""

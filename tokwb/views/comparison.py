@@ -17,8 +17,8 @@ from rich.style import Style
 
 from tokwb.analysis.alignment import Alignment
 from tokwb.analysis.comparison import Comparison, Segmentation
-from tokwb.protocol import Span
-from tokwb.text.markers import printable, show
+from tokwb.text.notation import printable, show
+from tokwb.tokenizer.protocol import Span
 from tokwb.views import terminal
 from tokwb.views.json_text import to_json
 from tokwb.views.pieces import standing_alone, visible

@@ -4,7 +4,7 @@ from rich.console import Console
 from rich.text import Text
 
 from tokwb.analysis.explanation import Explanation, MergeStep
-from tokwb.text.markers import printable
+from tokwb.text.notation import printable
 from tokwb.views.pieces import spaced, standing_alone, visible
 from tokwb.views.terminal import (
     HEADING,

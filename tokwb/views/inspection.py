@@ -9,7 +9,7 @@ from rich.text import Text
 from tokwb.analysis.audit import INTERMEDIATE, UNREACHABLE, UNUSED
 from tokwb.analysis.inspection import Inspection, PieceEntry
 from tokwb.analysis.shared_pieces import Overlap
-from tokwb.text.markers import show
+from tokwb.text.notation import show
 from tokwb.views.pieces import spaced, standing_alone
 from tokwb.views.terminal import (
     GAP,

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from tokwb.analysis.alignment import is_mark
-from tokwb.text.markers import printable, show
+from tokwb.text.notation import printable, show
 
 _DOTTED_CIRCLE = "\u25cc"
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, TextIO
 from rich.console import Console
 from rich.text import Text
 
-from tokwb.text.markers import printable
+from tokwb.text.notation import printable
 
 if TYPE_CHECKING:
     from rich.table import Table

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tokwb.analysis.evaluation.records import Estimate
+from tokwb.evaluation.records import Estimate
 
 
 @dataclass(frozen=True)

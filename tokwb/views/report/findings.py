@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from tokwb.analysis.evaluation.records import Evaluation, EvaluationResult, Verdict
-from tokwb.text.markers import printable
+from tokwb.evaluation.records import Evaluation, EvaluationResult, Verdict
+from tokwb.text.notation import printable
 from tokwb.views.report.figures import FIGURES
 from tokwb.views.report.tables import MOST_FILES_APART, by_file, is_significant, p_value_text
 

@@ -8,11 +8,11 @@ from importlib.resources import files
 
 from tokwb.analysis.alignment import Alignment
 from tokwb.analysis.comparison import compare_named
-from tokwb.analysis.evaluation.exhibits import Exhibits
-from tokwb.analysis.evaluation.records import Evaluation
 from tokwb.errors import import_extra
-from tokwb.protocol import Tokenizer
-from tokwb.text.markers import printable
+from tokwb.evaluation.exhibits import Exhibits
+from tokwb.evaluation.records import Evaluation
+from tokwb.text.notation import printable
+from tokwb.tokenizer.protocol import Tokenizer
 from tokwb.views.report.findings import make_findings
 from tokwb.views.report.tables import MOST_FILES_APART, legend, make_tables, name_parts
 

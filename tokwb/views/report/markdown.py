@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from tokwb.analysis.evaluation.records import Evaluation
+from tokwb.evaluation.records import Evaluation
 from tokwb.views.report.findings import make_findings
 from tokwb.views.report.tables import Cell, Table, legend, make_tables
 

@@ -14,9 +14,9 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 from numpy.typing import NDArray
 
-from tokwb.analysis.evaluation.records import Estimate, Evaluation, EvaluationResult
-from tokwb.protocol import Tokenizer
-from tokwb.text.markers import printable
+from tokwb.evaluation.records import Estimate, Evaluation, EvaluationResult
+from tokwb.text.notation import printable
+from tokwb.tokenizer.protocol import Tokenizer
 from tokwb.views.report.tables import by_file, distinct_parts, loses_text
 from tokwb.vocabulary import Kind
 

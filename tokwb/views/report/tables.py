@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from tokwb.analysis.evaluation.bootstrap import FEWEST_UNITS
-from tokwb.analysis.evaluation.compression import RENYI_ORDER
-from tokwb.analysis.evaluation.records import SIGNIFICANCE, Estimate, Evaluation, EvaluationResult
-from tokwb.analysis.evaluation.verdicts import HELPED_BY_LOSS
-from tokwb.text.markers import printable
+from tokwb.evaluation.bootstrap import FEWEST_UNITS
+from tokwb.evaluation.metrics.compression import RENYI_ORDER
+from tokwb.evaluation.records import SIGNIFICANCE, Estimate, Evaluation, EvaluationResult
+from tokwb.evaluation.verdicts import HELPED_BY_LOSS
+from tokwb.text.notation import printable
 from tokwb.views.report.figures import FIGURES
 from tokwb.views.terminal import counted
 

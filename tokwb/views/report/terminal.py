@@ -6,7 +6,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from tokwb.analysis.evaluation.records import Evaluation
+from tokwb.evaluation.records import Evaluation
 from tokwb.views.report.findings import make_findings
 from tokwb.views.report.tables import Cell, Table, legend, make_tables, name_parts
 from tokwb.views.terminal import (

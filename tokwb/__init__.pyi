@@ -1,0 +1,49 @@
+# The public names. Type checkers read this list, and so does `__init__.py`.
+
+from . import lm as lm
+from .analysis.comparison import (
+    Comparison as Comparison,
+    Segmentation as Segmentation,
+    compare as compare,
+)
+from .analysis.difference import (
+    Difference as Difference,
+    DifferenceSide as DifferenceSide,
+    FavouredPiece as FavouredPiece,
+    WordDifference as WordDifference,
+    diff as diff,
+)
+from .analysis.explanation import (
+    Explanation as Explanation,
+    LongestMatch as LongestMatch,
+    MergeStep as MergeStep,
+    Split as Split,
+    explain as explain,
+)
+from .analysis.inspection import (
+    Inspection as Inspection,
+    PieceEntry as PieceEntry,
+    inspect as inspect,
+)
+from .analysis.shared_pieces import Overlap as Overlap, overlap as overlap
+from .api.bulk import EncodedFiles as EncodedFiles, encode_files as encode_files
+from .api.conversion import Conversion as Conversion, convert as convert
+from .api.loading import load as load
+from .api.resizing import Resized as Resized, resize as resize
+from .api.sampling import Sampler as Sampler, sampler as sampler
+from .api.shortcuts import decode as decode, encode as encode, segment as segment
+from .api.training import count as count, train as train, train_from_texts as train_from_texts
+from .corpus.counts_file import save_counts as save_counts
+from .errors import TokwbError as TokwbError, TokwbWarning as TokwbWarning
+from .evaluation.measuring import evaluate as evaluate
+from .evaluation.records import (
+    Estimate as Estimate,
+    Evaluation as Evaluation,
+    EvaluationResult as EvaluationResult,
+    Verdict as Verdict,
+)
+from .text.counts import WordCounts as WordCounts
+from .tokenizer.protocol import StreamDecoder as StreamDecoder, Tokenizer as Tokenizer
+from .version import __version__ as __version__
+from .views.report.html import html_report as html_report
+from .views.report.markdown import markdown_report as markdown_report

@@ -1,0 +1,118 @@
+"""BPE grows by merging on from where it stopped, and shrinks by undoing its last steps."""
+
+import heapq
+import math
+import re
+from array import array
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import cast
+
+import numpy as np
+
+from tokwb.algorithms.bpe.merge_steps import Merger
+from tokwb.algorithms.bpe.segmenter import segmenter_maker
+from tokwb.algorithms.bpe.trainer import SymbolMerge, merge_greedily, white_space_results
+from tokwb.algorithms.shared._pairs import PairCorpus
+from tokwb.algorithms.shared.alphabet import character_savings
+from tokwb.algorithms.shared.editing import appended, keeping, taken_spellings
+from tokwb.algorithms.shared.encoded_words import EncodedWords
+from tokwb.algorithms.shared.shrinking import PieceGraph
+from tokwb.runtime.progress import Progress
+from tokwb.text.counts import WordCounts, Words
+from tokwb.vocabulary import Kind, Merge, Vocabulary
+
+_END = -1
+_MIXED_RUN = re.compile(r"\S\s\s|\s\s\S")
+
+
+@dataclass(frozen=True)
+class _Forbidden:
+    """Spellings that are taken, and a run of white space joined to more, such as a combining mark.
+
+    That would be built after the merges of white space, by when others may have taken its parts.
+    """
+
+    taken: Set[bytes]
+
+    def __contains__(self, piece: object) -> bool:
+        return piece in self.taken or bool(_MIXED_RUN.search(cast(bytes, piece).decode()))
+
+
+def grow(
+    old: Vocabulary, counts: WordCounts, size: int, threads: int, progress: Progress
+) -> Vocabulary:
+    """Add the characters and merges that save most tokens, up to `size` pieces in all.
+
+    Merging starts with every character covered. A character saves at least as much as any merge
+    that holds it, so it is always chosen before that merge is.
+    """
+    taken, room = taken_spellings(old), size - len(old)
+    savings = {} if old.rules.byte_level else character_savings(counts.words, taken)
+    characters = sorted(savings, key=lambda piece: (-savings[piece], piece))
+    covering = appended(old, characters)
+    pieces = list(covering.pieces)
+    forbidden = taken if old.rules.byte_level else _Forbidden(taken)
+    offers: Iterator[tuple[SymbolMerge | None, int]] = heapq.merge(
+        ((None, savings[character]) for character in characters),
+        merge_greedily(_pair_corpus(covering, counts.words), pieces, forbidden),
+        key=lambda offer: -offer[1],
+    )
+    merges: list[SymbolMerge] = []
+    chosen = 0
+    for chosen, (merge, _) in enumerate(islice(offers, room), 1):
+        if merge:
+            merges.append(merge)
+        if chosen % 256 == 0 or chosen == room:
+            progress("Merging", chosen, room)
+    grown = appended(old, pieces[len(old) :])
+    kept = [*range(len(old) + chosen - len(merges)), *(merge[2] for merge in merges)]
+    return keeping(replace(grown, merges=_ranked(old, merges, pieces)), kept)
+
+
+def _pair_corpus(vocabulary: Vocabulary, words: Words) -> PairCorpus:
+    """The words as the old merges leave them. A fallback byte cuts its word, as it never merges."""
+    ids, ends, weights = EncodedWords.of(words, segmenter_maker(vocabulary)())
+    is_byte = np.array([kind is Kind.BYTE for kind in vocabulary.kinds])
+    symbols = np.insert(np.where(is_byte[ids], _END, ids), ends, _END)
+    stops = np.flatnonzero(symbols == _END)
+    return PairCorpus(
+        array("i", symbols.astype(np.int32).tobytes()),
+        array("i", np.append(0, stops + 1).astype(np.int32).tobytes()),
+        array("q", np.insert(weights, ends, words.counts)[stops].tobytes()),
+    )
+
+
+def _ranked(old: Vocabulary, new: list[SymbolMerge], pieces: list[bytes]) -> tuple[Merge, ...]:
+    """New merges follow the old, but go before the merges of white space that end the old list."""
+    every = [*(merge[1:] for merge in old.merges), *new]
+    late = set() if old.rules.byte_level else white_space_results(every, pieces)
+    cut = len(old.merges)
+    while cut and old.merges[cut - 1].result in late:
+        cut -= 1
+    # Merges with equal places share a rank, as some of an imported model's do.
+    places = [(2 * (at >= cut), merge.rank) for at, merge in enumerate(old.merges)]
+    places += [(3 if merge[2] in late else 1, at) for at, merge in enumerate(new)]
+    ranks = {place: rank for rank, place in enumerate(sorted(set(places)))}
+    return tuple(sorted(Merge(ranks[at], *merge) for at, merge in zip(places, every, strict=True)))
+
+
+def piece_graph(vocabulary: Vocabulary) -> PieceGraph:
+    """A piece needs the two that it is really built from, and they stand in for it.
+
+    An imported model may list other merges for the piece; those never apply, and may go.
+    """
+    merger, byte_ids = Merger(vocabulary), vocabulary.byte_ids()
+    parts: dict[int, Sequence[int]] = {}
+    standing = [-math.inf] * len(vocabulary)
+    for id_ in vocabulary.ids_of_kind(Kind.TEXT).values():
+        parts[id_] = ()
+        if steps := merger.building(id_):
+            last = steps[-1].merge
+            parts[id_], standing[id_] = (last.left, last.right), -last.rank
+
+    def stand_ins(id_: int, kept: Set[int]) -> Sequence[int]:
+        return parts[id_] or [byte_ids[byte] for byte in vocabulary.pieces[id_]]
+
+    return PieceGraph(segmenter_maker, parts, stand_ins, standing)

@@ -1,0 +1,78 @@
+"""Training BPE: merge the most frequent pair of adjacent symbols, again and again."""
+
+from collections.abc import Container, Iterable, Iterator
+from itertools import islice
+
+from tokwb.algorithms.bpe._frequent import FrequentPairs
+from tokwb.algorithms.shared._pairs import PairCorpus
+from tokwb.algorithms.shared.alphabet import Alphabet, with_alphabet
+from tokwb.algorithms.shared.options import TrainOptions
+from tokwb.runtime.progress import Progress
+from tokwb.text.counts import WordCounts
+from tokwb.vocabulary import Vocabulary
+
+SymbolMerge = tuple[int, int, int]
+"""Left, right and result."""
+
+
+def train_bpe(counts: WordCounts, options: TrainOptions, progress: Progress) -> Vocabulary:
+    def learn(alphabet: Alphabet) -> Vocabulary:
+        return vocabulary_of(*learn_merges(counts, alphabet, progress), alphabet)
+
+    return with_alphabet(counts, options, learn)
+
+
+def learn_merges(
+    counts: WordCounts, alphabet: Alphabet, progress: Progress
+) -> tuple[list[bytes], list[SymbolMerge]]:
+    """The piece of each symbol, and the merges in the order learned."""
+    pieces, room = list(alphabet.pieces), alphabet.room
+    corpus = PairCorpus(*alphabet.spell(counts.words))
+    merges: list[SymbolMerge] = []
+    for merge, _ in islice(merge_greedily(corpus, pieces, alphabet.forbidden), room):
+        merges.append(merge)
+        if len(merges) % 256 == 0 or len(merges) == room:
+            progress("Merging", len(merges), room)
+    return pieces, merges
+
+
+def vocabulary_of(pieces: list[bytes], merges: list[SymbolMerge], alphabet: Alphabet) -> Vocabulary:
+    if not alphabet.options.rules.byte_level:  # there the pattern keeps a word's space with it
+        merges = white_space_last(merges, pieces)
+    return alphabet.vocabulary(pieces[len(alphabet.pieces) :], merges=merges)
+
+
+def merge_greedily(
+    corpus: PairCorpus, pieces: list[bytes], forbidden: Container[bytes]
+) -> Iterator[tuple[SymbolMerge, int]]:
+    """Merge until no pair is left, adding new pieces to `pieces`. Each says the tokens it saved.
+
+    With `low` 5 times and `lot` twice, `l o` (7) merges first, then `lo w` (5), then `lo t` (2).
+    """
+    candidates = FrequentPairs(corpus)
+    while (pair := candidates.take()) is not None:
+        left, right = corpus.symbols_of(pair)
+        joined = pieces[left] + pieces[right]
+        if joined not in forbidden:
+            saved = corpus.merge(pair, len(pieces))
+            pieces.append(joined)
+            yield (left, right, len(pieces) - 1), saved
+
+
+def white_space_last(merges: list[SymbolMerge], pieces: list[bytes]) -> list[SymbolMerge]:
+    """Move merges that make only white space to the end, and those that build on them.
+
+    Encoding sees the whole text, where an early merge of two spaces would take the space that an
+    indented word should start with.
+    """
+    late = white_space_results(merges, pieces)
+    return sorted(merges, key=lambda merge: merge[2] in late)
+
+
+def white_space_results(merges: Iterable[SymbolMerge], pieces: list[bytes]) -> set[int]:
+    """The pieces that `white_space_last` makes last."""
+    late: set[int] = set()
+    for left, right, result in merges:
+        if left in late or right in late or pieces[result].decode().isspace():
+            late.add(result)
+    return late

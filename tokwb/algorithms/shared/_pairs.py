@@ -1,0 +1,176 @@
+# mypy: disable-error-code="attr-defined,no-any-return,untyped-decorator,valid-type"
+"""The distinct words as linked tokens, with the count and the places of every adjacent pair.
+
+A merge visits only its own occurrences. It needs no hash table: each token names the pair that it
+starts, and every pair that a merge creates holds the new symbol, so the other symbol identifies it.
+All occurrences of a pair arise in that one merge, so its list of places is written once. Places
+where the pair has since gone stay listed, and are skipped.
+"""
+
+import cython
+from cython.cimports.libc.stdint import int32_t, int64_t
+from cython.cimports.tokwb.algorithms.shared._pairs import Pair, Token
+from cython.cimports.tokwb.kernel.pair_table import (
+    PairTable,
+    add_pair,
+    prefetch_pair,
+    reserve_pairs,
+)
+from cython.cimports.tokwb.kernel.primitives import prefetch
+
+END = cython.declare(cython.const[int32_t], -1)
+LOOK_AHEAD = cython.declare(cython.const[cython.int], 8)
+
+
+@cython.final
+@cython.cclass
+class PairCorpus:
+    """`pairs[p].count` is always the summed weight of the tokens whose `pair` is `p`."""
+
+    def __init__(
+        self,
+        symbols: cython.const[int32_t][::1],
+        starts: cython.const[int32_t][::1],
+        weights: cython.const[int64_t][::1],
+    ) -> None:
+        with cython.nogil:
+            # Reserved memory costs nothing until it is used, and is never copied to grow.
+            self.places.reserve(3 * symbols.shape[0])
+            self.pairs.reserve(symbols.shape[0])
+            self.lay_out(symbols, starts, weights)
+            self.file_places(0)
+            self.touched.shrink_to_fit()
+
+    def symbols_of(self, pair: int32_t) -> tuple[int, int]:
+        return self.pairs[pair].left, self.pairs[pair].right
+
+    def merge(self, pair: int32_t, result: int32_t) -> int:
+        """Turn the pair into `result`, the highest symbol so far. Return how often it did."""
+        first_new: int32_t = self.pairs.size()
+        end: cython.size_t = (
+            self.pairs[pair + 1].first if pair + 1 < first_new else self.places.size()
+        )
+        merged: int64_t = 0
+        with cython.nogil:
+            self.with_left.resize(result + 1, -1)
+            self.with_right.resize(result + 2, -1)
+            # Places are in order, so `aaa` merges from the left.
+            for at in range(self.pairs[pair].first, end):
+                self.look_ahead(at, end)
+                place: int32_t = self.places[at]
+                if self.tokens[place].pair == pair:
+                    merged += self.weights[self.tokens[place].weight]
+                    self.join_at(place, result, first_new)
+            self.file_places(first_new)
+        return merged
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def lay_out(
+        self,
+        symbols: cython.const[int32_t][::1],
+        starts: cython.const[int32_t][::1],
+        weights: cython.const[int64_t][::1],
+    ) -> cython.int:
+        """One token for each symbol. Words are ranked, so few weights differ from the last."""
+        seen = cython.declare(PairTable)
+        seen.used = 0
+        reserve_pairs(cython.address(seen), 1024)
+        self.tokens.reserve(symbols.shape[0])
+        self.touched.reserve(symbols.shape[0])
+        for word in range(weights.shape[0]):
+            if self.weights.empty() or self.weights.back() != weights[word]:
+                self.weights.push_back(weights[word])
+            for at in range(starts[word], starts[word + 1] - 1):
+                ahead: int32_t = min(at + 2 * LOOK_AHEAD, symbols.shape[0] - 2)
+                prefetch_pair(cython.address(seen), symbols[ahead], symbols[ahead + 1])
+                left: int32_t = symbols[at]
+                right: int32_t = symbols[at + 1]
+                pair: int32_t = add_pair(cython.address(seen), left, right, seen.used, 0).first
+                if pair == cython.cast(int32_t, self.pairs.size()):
+                    self.pairs.push_back(Pair(0, left, right, 0))
+                place: int32_t = self.tokens.size()
+                before: int32_t = place - 1 if at > starts[word] else -1
+                self.tokens.push_back(Token(pair, before, place + 1, self.weights.size() - 1))
+                self.touched.push_back(place)
+        for token in self.tokens:
+            self.pairs[token.pair].count += self.weights[token.weight]
+        self.tokens.push_back(Token(-1, -1, -1, 0))  # so that every token has one after it
+        return 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def look_ahead(self, at: cython.size_t, end: cython.size_t) -> cython.void:
+        """Ask memory for a token far ahead, and for the pairs beside one that has arrived."""
+        prefetch(self.tokens.data() + self.places[min(at + 2 * LOOK_AHEAD, end - 1)])
+        token: Token = self.tokens[self.places[min(at + LOOK_AHEAD, end - 1)]]
+        prefetch(self.pairs.data() + self.tokens[max(0, token.before)].pair)
+        prefetch(self.pairs.data() + self.tokens[token.after].pair)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def join_at(self, place: int32_t, result: int32_t, first_new: int32_t) -> cython.int:
+        """`x a b y` becomes `x ab y`: three pairs lose the word's weight, and two gain it."""
+        token: cython.pointer[Token] = cython.address(self.tokens[place])
+        taken: cython.pointer[Token] = cython.address(self.tokens[token.after])
+        weight: int64_t = self.weights[token.weight]
+        known: cython.pointer[int32_t]
+        if token.before >= 0:
+            left: int32_t = self.pairs[self.tokens[token.before].pair].left
+            known = cython.address(self.with_left[left])
+            self.move(token.before, self.new_pair(known, left, result, first_new), weight)
+        right: int32_t = self.pairs[taken.pair].right
+        self.pairs[taken.pair].count -= weight
+        taken.pair = -1
+        token.after = taken.after
+        if right != END:
+            self.tokens[token.after].before = place
+        known = cython.address(self.with_right[right + 1])
+        return self.move(place, self.new_pair(known, result, right, first_new), weight)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def new_pair(
+        self, known: cython.pointer[int32_t], left: int32_t, right: int32_t, first_new: int32_t
+    ) -> int32_t:
+        """`known` remembers the pair; what it holds from an earlier merge is out of date."""
+        if known[0] < first_new:
+            known[0] = self.pairs.size()
+            self.pairs.push_back(Pair(0, left, right, 0))
+        return known[0]
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def move(self, place: int32_t, pair: int32_t, weight: int64_t) -> cython.int:
+        self.pairs[self.tokens[place].pair].count -= weight
+        self.pairs[pair].count += weight
+        self.tokens[place].pair = pair
+        if self.touched.empty() or self.touched.back() != place:
+            self.touched.push_back(place)
+        return 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def file_places(self, first_new: cython.size_t) -> cython.int:
+        """List the touched places under their new pairs: a counting sort, which keeps order."""
+        for place in self.touched:
+            self.pairs[self.tokens[place].pair].first += 1
+        end: cython.size_t = self.places.size()
+        for pair in range(first_new, self.pairs.size()):
+            end += self.pairs[pair].first
+            self.pairs[pair].first = end
+        self.places.resize(end)
+        while not self.touched.empty():
+            its_pair: cython.pointer[Pair] = cython.address(
+                self.pairs[self.tokens[self.touched.back()].pair]
+            )
+            its_pair.first -= 1
+            self.places[its_pair.first] = self.touched.back()
+            self.touched.pop_back()
+        return 0

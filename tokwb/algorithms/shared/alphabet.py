@@ -1,0 +1,176 @@
+"""What a new vocabulary starts from: reserved pieces and the alphabet."""
+
+import sys
+from array import array
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tokwb.algorithms.shared._spelling import count_characters, spell_words
+from tokwb.algorithms.shared.options import BYTE_TOKENS, NEVER_LEARNED, TrainOptions
+from tokwb.errors import TokwbError
+from tokwb.text.counts import WordCounts, Words
+from tokwb.vocabulary import Kind, Merge, Vocabulary
+
+ALWAYS_COVERED = "\t\n\r" + "".join(map(chr, range(0x20, 0x7F)))
+MOST_FOR_CHARACTERS = 0.75
+"""The share of a small vocabulary that a large script may take, so that something is learned."""
+
+
+class SpelledWords(NamedTuple):
+    """Distinct words as symbols, end to end, with -1 after each word."""
+
+    symbols: "array[int]"
+    starts: "array[int]"
+    """Where each word starts, and then the length of `symbols`."""
+    weights: "array[int]"
+
+
+@dataclass(frozen=True)
+class Alphabet:
+    """Symbol `i` is the piece `pieces[i]`. Learned pieces are numbered on from there."""
+
+    pieces: tuple[bytes, ...]
+    options: TrainOptions
+
+    @property
+    def reserved(self) -> list[tuple[bytes, Kind]]:
+        return _reserved_pieces(self.options)
+
+    @property
+    def room(self) -> int:
+        """How many pieces may be learned."""
+        return self.options.vocab - len(self.reserved) - len(self.pieces)
+
+    @property
+    def forbidden(self) -> frozenset[bytes]:
+        """Spellings that other libraries would take for something other than text."""
+        tokens = [self.options.unknown_token, *self.options.special_tokens, *BYTE_TOKENS]
+        if self.options.algo == "wordpiece":  # they spell the start of a word with no space
+            tokens = [" " + token for token in tokens]
+        return frozenset(token.encode() for token in tokens)
+
+    def spell(self, words: Words) -> SpelledWords:
+        by_byte = self.options.rules.byte_level
+        codes = (piece[0] if by_byte else _code_of(piece.decode()) for piece in self.pieces)
+        symbols = {code: symbol for symbol, code in enumerate(codes)}
+        return SpelledWords(*spell_words(*words, symbols, by_byte))
+
+    def vocabulary(
+        self,
+        learned: Sequence[bytes],
+        *,
+        scores: Sequence[float] = (),
+        merges: Sequence[tuple[int, int, int]] = (),
+    ) -> Vocabulary:
+        """Lay out the ids. `scores` and `merges` (left, right, result) are given by symbol."""
+        reserved_pieces, reserved_kinds = zip(*self.reserved, strict=True)
+        first = len(reserved_pieces)
+        specials = self.options.special_tokens
+        return Vocabulary(
+            algo=self.options.algo,
+            pieces=(*reserved_pieces, *self.pieces, *learned),
+            kinds=reserved_kinds + (Kind.TEXT,) * (len(self.pieces) + len(learned)),
+            scores=(0.0,) * first + tuple(scores) if scores else (),
+            merges=tuple(
+                Merge(rank, first + left, first + right, first + result)
+                for rank, (left, right, result) in enumerate(merges)
+            ),
+            rules=self.options.rules,
+            roles={role: 1 + specials.index(token) for role, token in self.options.roles.items()},
+        )
+
+
+def _code_of(piece: str) -> int:
+    """The code point. As `spell_words` has it, those of pieces such as `" a"` come after all."""
+    return ord(piece[-1]) + (sys.maxunicode + 1) * (len(piece) - 1)
+
+
+def _reserved_pieces(options: TrainOptions) -> list[tuple[bytes, Kind]]:
+    fallback = () if options.rules.byte_level or options.algo == "wordpiece" else range(256)
+    return [
+        (options.unknown_token.encode(), Kind.UNKNOWN),
+        *((token.encode(), Kind.SPECIAL) for token in options.special_tokens),
+        *((bytes([value]), Kind.BYTE) for value in fallback),
+    ]
+
+
+def _required_pieces(options: TrainOptions) -> set[bytes]:
+    if options.rules.byte_level:
+        return {bytes([value]) for value in range(256)}
+    if options.algo == "wordpiece":
+        # Readers of a vocab.txt tell from its lack of capitals that a model lower-cases.
+        covered = ALWAYS_COVERED.lower() if options.rules.lowercase else ALWAYS_COVERED
+        return {piece for character in covered for piece in _wordpiece_forms(character)}
+    return {character.encode() for character in ALWAYS_COVERED + "".join(options.special_tokens)}
+
+
+def _wordpiece_forms(character: str) -> list[bytes]:
+    """A piece for the character at the start of a word, and one for it further on."""
+    from tokwb.text.bert_words import bert_words, continues_a_word
+
+    later = [character] if continues_a_word(character) else []
+    return [piece.encode() for piece in bert_words(character) + later]
+
+
+def check_size(options: TrainOptions) -> None:
+    least = len(_reserved_pieces(options)) + len(_required_pieces(options))
+    if options.vocab < least:
+        raise TokwbError(
+            f"--vocab {options.vocab} is too small: the basic pieces and the "
+            f"reserved tokens need {least}. Use --vocab {least} or more"
+        )
+
+
+def with_alphabet(
+    counts: WordCounts, options: TrainOptions, learn: Callable[[Alphabet], Vocabulary]
+) -> Vocabulary:
+    """Choose the alphabet, and `learn` on it.
+
+    A character gets a piece if that saves as many tokens as a piece for a word would, the rarest
+    word that there is room for. The others fall back to bytes, and get the room only if the corpus
+    has too little else to teach. WordPiece has no bytes to fall back to, so it sets no such bar.
+    """
+    check_size(options)
+    required = _required_pieces(options)
+    is_lossy = options.algo == "wordpiece"
+    worth = _occurrences if is_lossy else character_savings
+    savings = {} if options.rules.byte_level else worth(counts.words, required)
+    optional = sorted(savings, key=lambda piece: (-savings[piece], piece))
+
+    def alphabet_with(size: int) -> Alphabet:
+        order = _byte_level_order if options.rules.byte_level else None
+        return Alphabet(tuple(sorted(required.union(optional[:size]), key=order)), options)
+
+    room = alphabet_with(0).room
+    bar = counts.words.counts[room] if room < len(counts) and not is_lossy else 0
+    size = min(sum(saved >= bar for saved in savings.values()), int(MOST_FOR_CHARACTERS * room))
+    vocabulary = learn(alphabet_with(size))
+    if size < len(optional) and len(vocabulary) < options.vocab:
+        return learn(alphabet_with(size + options.vocab - len(vocabulary)))
+    return vocabulary
+
+
+def character_savings(words: Words, required: set[bytes]) -> dict[bytes, int]:
+    """For each optional character, the tokens that a piece saves over its bytes."""
+    return {
+        piece: count * max(1, len(piece) - 1)
+        for character, count in count_characters(*words).items()
+        if character not in NEVER_LEARNED and (piece := character.encode()) not in required
+    }
+
+
+def _occurrences(words: Words, required: set[bytes]) -> dict[bytes, int]:
+    """For each optional piece of a WordPiece alphabet, how often its character occurs."""
+    return {
+        piece: count
+        for character, count in count_characters(*words).items()
+        for piece in _wordpiece_forms(character)
+        if piece not in required
+    }
+
+
+def _byte_level_order(piece: bytes) -> tuple[bool, bytes]:
+    """GPT-2's order, the visible bytes of Latin-1 first. Ties between merges break by it."""
+    character = piece.decode("latin-1")
+    return character == " " or not character.isprintable(), piece

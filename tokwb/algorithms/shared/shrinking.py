@@ -1,0 +1,78 @@
+"""Choosing the pieces that a corpus would miss least: those whose loss adds the fewest tokens."""
+
+import heapq
+from collections import Counter
+from collections.abc import Callable, Sequence, Set
+from typing import NamedTuple
+
+from tokwb.algorithms.shared.editing import keeping
+from tokwb.algorithms.shared.encoded_words import EncodedWords, WordSegmenter
+from tokwb.runtime.progress import Progress
+from tokwb.text.counts import Words
+from tokwb.vocabulary import Kind, Vocabulary
+
+KEPT_A_ROUND = 0.8
+"""Then the corpus is encoded again, as a piece's stand-ins only estimate what takes its place."""
+
+
+class PieceGraph(NamedTuple):
+    """What shrinking needs to know of an algorithm. Ids are those before shrinking."""
+
+    segmenter_maker: Callable[[Vocabulary], Callable[[], WordSegmenter]]
+    needs: dict[int, Sequence[int]]
+    """For each piece of text, the shorter pieces that must stay as long as it does."""
+    stand_ins: Callable[[int, Set[int]], Sequence[int]]
+    """How a piece would be spelled without it, from the pieces still kept."""
+    standing: Sequence[float]
+    """Of pieces that the corpus would miss equally, that of the lowest standing goes first."""
+
+
+def most_needed(
+    vocabulary: Vocabulary,
+    graph: PieceGraph,
+    words: Words,
+    size: int,
+    fixed: Set[int],
+    progress: Progress,
+) -> set[int]:
+    """The `size` ids to keep. They include `fixed`, which must need no piece outside it."""
+    kept = set(range(len(vocabulary)))
+    idle = sorted(set(vocabulary.ids_of_kind(Kind.UNUSED).values()) - fixed, reverse=True)
+    kept.difference_update(idle[: len(kept) - size])
+    while len(kept) > size:
+        progress("Pruning", len(vocabulary) - len(kept), len(vocabulary) - size)
+        segmenter = graph.segmenter_maker(keeping(vocabulary, kept))()
+        counted = EncodedWords.of(words, segmenter).uses(len(kept))
+        uses = dict(zip(sorted(kept), counted, strict=True))
+        _drop_until(max(size, int(KEPT_A_ROUND * len(kept))), kept, graph, uses, fixed)
+    return kept
+
+
+def _drop_until(
+    size: int, kept: set[int], graph: PieceGraph, uses: dict[int, int], fixed: Set[int]
+) -> None:
+    """Drop the cheapest piece that no other needs, and hand its uses to its stand-ins.
+
+    The heap holds each such piece once, at a cost that may have risen since; one that comes out
+    on top with its cost unchanged is dropped.
+    """
+
+    def claim(id_: int) -> tuple[int, float, int]:
+        added = uses[id_] and uses[id_] * (len(graph.stand_ins(id_, kept)) - 1)
+        return added, graph.standing[id_], -id_
+
+    needed_by = Counter(part for id_ in kept for part in graph.needs.get(id_, ()))
+    heap = sorted(claim(id_) for id_ in kept - fixed if not needed_by[id_])
+    while len(kept) > size:
+        cheapest = heapq.heappop(heap)
+        id_ = -cheapest[2]
+        if (current := claim(id_)) > cheapest:
+            heapq.heappush(heap, current)
+            continue
+        for stand_in in graph.stand_ins(id_, kept) if uses[id_] else ():
+            uses[stand_in] += uses[id_]
+        kept.remove(id_)
+        for part in graph.needs[id_]:
+            needed_by[part] -= 1
+            if not needed_by[part] and part not in fixed:
+                heapq.heappush(heap, claim(part))

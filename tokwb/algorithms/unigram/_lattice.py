@@ -1,0 +1,200 @@
+# mypy: disable-error-code="untyped-decorator,valid-type"
+"""Sums and searches over every way to split the words.
+
+The pieces that start at a position are all prefixes of the longest one there. So the lattice of the
+whole corpus is one number a position, `longest`, and one a piece, `prefix`.
+"""
+
+import cython
+from cython.cimports.libc.math import INFINITY, log
+from cython.cimports.libc.stdint import int32_t, int64_t
+from cython.cimports.libcpp.vector import vector
+from cython.cimports.tokwb.kernel.primitives import Size, prefetch
+
+MAX_LENGTH = cython.declare(cython.const[cython.int], 16)
+TINY = cython.declare(cython.const[cython.double], 1e-100)
+LOOK_AHEAD = cython.declare(cython.const[cython.int], 24)
+
+Piece = cython.struct(probability=cython.double, prefix=int32_t, length=int32_t)
+Edge = cython.struct(mass=cython.double, piece=int32_t, start=cython.short, end=cython.short)
+
+
+@cython.final
+@cython.cclass
+class Expectation:
+    """One thread's share of a sum over all words, for each piece: its uses, or its loss.
+
+    Sums are whole multiples of `1 / unit`. Whole numbers add up the same in any order, so the
+    result does not depend on which thread got which words.
+    """
+
+    pieces: cython.const[Piece][::1]
+    longest: cython.const[int32_t][::1]
+    starts: cython.const[int32_t][::1]
+    weights: cython.const[cython.double][::1]
+    sums: int64_t[::1]
+    unit: cython.double
+
+    edges: vector[Edge]
+    edge_count: Size
+    rest: vector[cython.double]  # by position: the probability of the rest of the word, scaled
+    share: vector[cython.double]  # by position: one over the mass of the edges that start there
+    reach: vector[cython.double]  # by position: the expected number of splits that pass through
+
+    def __init__(
+        self,
+        pieces: object,
+        longest: object,
+        starts: object,
+        weights: object,
+        sums: object,
+        unit: float,
+        longest_word: int,
+    ) -> None:
+        self.pieces, self.longest, self.starts, self.weights = pieces, longest, starts, weights
+        self.sums, self.unit = sums, unit
+        self.edges.resize(longest_word * MAX_LENGTH)
+        self.rest.resize(longest_word + MAX_LENGTH + 1)
+        self.share.resize(longest_word + 1)
+        self.reach.resize(longest_word + 1)
+
+    def add_counts(self, first: Size, last: Size) -> None:
+        """A piece is expected as often as the splits that use it are likely."""
+        sums: cython.pointer[int64_t] = cython.address(self.sums[0])
+        edges: cython.pointer[Edge] = self.edges.data()
+        with cython.nogil:
+            for word in range(first, last):
+                self.weigh_edges(word, self.weights[word] * self.unit)
+                for at in range(self.edge_count):
+                    sums[edges[at].piece] += cython.cast(int64_t, edges[at].mass)
+
+    def add_losses(self, first: Size, last: Size) -> None:
+        """Without an edge, a word keeps the share of its probability that avoids the edge."""
+        with cython.nogil:
+            for word in range(first, last):
+                self.weigh_edges(word, 1)
+                weight: cython.double = self.weights[word] * self.unit
+                for at in range(self.edge_count):
+                    loss: cython.double = -log(max(TINY, self.chance_to_avoid(at)))
+                    self.sums[self.edges[at].piece] += cython.cast(int64_t, weight * loss)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def chance_to_avoid(self, edge: Size) -> cython.double:
+        """Near zero, subtracting would leave only rounding. So add up the edge's rivals instead:
+        every split covers the edge's first character exactly once.
+        """
+        edges: cython.pointer[Edge] = self.edges.data()
+        if edges[edge].mass < 0.999:
+            return 1 - edges[edge].mass
+        rivals: cython.double = 0
+        nearby: Size = MAX_LENGTH * MAX_LENGTH
+        for at in range(max(0, edge - MAX_LENGTH), min(edge + nearby, self.edge_count)):
+            if at != edge and edges[at].start <= edges[edge].start < edges[at].end:
+                rivals += edges[at].mass
+        return rivals
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def weigh_edges(self, word: Size, weight: cython.double) -> cython.void:
+        """Forward-backward. Each edge's mass becomes `weight` times the chance that it is used."""
+        start: int32_t = self.starts[word]
+        length: int32_t = self.starts[word + 1] - 1 - start
+        self.prefetch_pieces(start + LOOK_AHEAD, length + 1)
+        self.backward(start, length)
+        self.forward(length, weight)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def prefetch_pieces(self, start: Size, length: Size) -> cython.void:
+        for position in range(start, min(start + length, self.longest.shape[0])):
+            piece: int32_t = max(0, self.longest[position])
+            prefetch(cython.address(self.pieces[piece]))
+            prefetch(cython.address(self.sums[piece]))
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def backward(self, start: int32_t, length: int32_t) -> cython.void:
+        """From the end: rest[i] = sum of p(piece) * rest[i + its length].
+
+        Each term is kept as an edge's mass. Only its share of the position's sum is used later, so
+        `rest` can be scaled up whenever it nears underflow.
+        """
+        pieces: cython.pointer[cython.const[Piece]] = cython.address(self.pieces[0])
+        rest: cython.pointer[cython.double] = self.rest.data()
+        edge: cython.pointer[Edge] = self.edges.data()
+        rest[length] = 1
+        for at in range(length - 1, -1, -1):
+            total: cython.double = 0
+            piece: int32_t = self.longest[start + at]
+            while piece >= 0:
+                end: int32_t = at + pieces[piece].length
+                mass: cython.double = pieces[piece].probability * rest[end]
+                edge[0] = Edge(mass, piece, at, end)
+                edge += 1
+                total += mass
+                piece = pieces[piece].prefix
+            rest[at], self.share[at], self.reach[at] = total, 1 / total, 0
+            if total < TINY:
+                for ahead in range(at, min(at + MAX_LENGTH, length + 1)):
+                    rest[ahead] /= TINY
+        self.edge_count = edge - self.edges.data()
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def forward(self, length: int32_t, weight: cython.double) -> cython.void:
+        """From the start: what reaches a position flows on along its edges, by their shares."""
+        reach: cython.pointer[cython.double] = self.reach.data()
+        share: cython.pointer[cython.double] = self.share.data()
+        edges: cython.pointer[Edge] = self.edges.data()
+        reach[0], reach[length] = weight, 0
+        for at in range(self.edge_count - 1, -1, -1):
+            flow: cython.double = reach[edges[at].start] * (edges[at].mass * share[edges[at].start])
+            reach[edges[at].end] += flow
+            edges[at].mass = flow
+
+
+def find_stand_ins(
+    pieces: cython.const[Piece][::1],
+    longest: cython.const[int32_t][::1],
+    positions: cython.const[int32_t][::1],
+    counts: cython.const[cython.double][::1],
+    first: Size,
+    last: Size,
+    parts: int32_t[::1],
+    logs: cython.double[::1],
+) -> None:
+    """For each piece, the best split of its own text into other pieces (Viterbi).
+
+    `positions` says where each piece occurs. `Lattice.stand_ins` describes `parts` and `logs`.
+    """
+    best = cython.declare(cython.double[17])
+    step = cython.declare(int32_t[17])
+    with cython.nogil:
+        for whole in range(first, last):
+            length: int32_t = pieces[whole].length
+            best[length] = 1
+            for at in range(length - 1, -1, -1):
+                best[at] = -INFINITY
+                piece: int32_t = longest[positions[whole] + at] if at else pieces[whole].prefix
+                while piece >= 0:
+                    end: int32_t = at + pieces[piece].length
+                    if end <= length and pieces[piece].probability * best[end] > best[at]:
+                        best[at], step[at] = pieces[piece].probability * best[end], piece
+                    piece = pieces[piece].prefix
+            done: int32_t = 0
+            parts[whole] = 0
+            while done < length:
+                parts[whole] += 1
+                logs[whole] += log(counts[step[done]] + counts[whole])
+                done += pieces[step[done]].length

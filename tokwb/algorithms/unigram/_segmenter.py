@@ -1,0 +1,119 @@
+# mypy: disable-error-code="attr-defined,misc,untyped-decorator,valid-type"
+"""Unigram encoding: the split whose pieces' log probabilities add up highest (Viterbi)."""
+
+from collections.abc import Mapping, Sequence
+
+import cython
+from cython.cimports.libc.math import INFINITY
+from cython.cimports.libc.stdint import int32_t
+from cython.cimports.libcpp.algorithm import reverse
+from cython.cimports.libcpp.vector import vector
+from cython.cimports.tokwb.kernel._segmenter import Segmenter
+from cython.cimports.tokwb.kernel._trie import Node, Trie
+from cython.cimports.tokwb.kernel.primitives import Size, Text, character_at
+
+AS_BYTES = cython.declare(cython.const[int32_t], -1)
+
+# The best path found so far to one byte position: its score and its last step.
+Path = cython.struct(score=cython.double, start=int32_t, piece=int32_t)
+
+
+@cython.final
+@cython.cclass
+class ScoreTable:
+    """Never changes once made, so threads share it."""
+
+    trie: Trie
+    scores: vector[cython.double]  # by id + 1; before them, what no piece at all scores
+    byte_ids: vector[int32_t]
+    fallback_score: cython.double
+
+    def __init__(
+        self,
+        piece_ids: Mapping[bytes, int],
+        scores: Sequence[float],
+        byte_ids: Sequence[int],
+        fallback_score: float,
+    ) -> None:
+        self.trie = Trie(piece_ids)
+        self.scores = [-INFINITY, *scores]
+        self.byte_ids = byte_ids
+        self.fallback_score = fallback_score
+
+
+@cython.final
+@cython.cclass
+class UnigramSegmenter(Segmenter):
+    table: ScoreTable
+    paths: vector[Path]
+
+    def __init__(self, table: ScoreTable) -> None:
+        self.table = table
+
+    def free_scratch(self) -> None:
+        super().free_scratch()
+        self.paths.clear()
+        self.paths.shrink_to_fit()
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def segment(self, word: Text, size: Size) -> cython.int:
+        self.paths.assign(size + 1, Path(-INFINITY, 0, AS_BYTES))
+        self.paths[0].score = 0
+        start: int32_t = 0
+        while start < size:
+            next_start: int32_t = start + character_at(word + start).size
+            self.step_from(word, start, next_start, size)
+            start = next_start
+        return self.walk_back(word, size)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def step_from(self, word: Text, start: int32_t, next_start: int32_t, size: Size) -> cython.void:
+        """Extend the best path to `start`, which is final, by each piece that starts there."""
+        nodes: cython.pointer[Node] = self.table.trie.nodes.data()
+        scores: cython.pointer[cython.double] = self.table.scores.data() + 1
+        so_far: cython.double = self.paths[start].score
+        node: int32_t = 0
+        for at in range(start, size):
+            child: int32_t = nodes[node].children + word[at]
+            if nodes[child].parent != node:
+                break
+            node = child
+            # A node that ends no piece offers minus infinity, which is cheaper than a branch.
+            self.offer(start, at + 1, nodes[node].piece, so_far + scores[nodes[node].piece])
+        # If the character is a piece, that has already offered more than this.
+        self.offer(start, next_start, AS_BYTES, so_far + self.table.fallback_score)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def offer(
+        self, start: int32_t, end: int32_t, piece: int32_t, score: cython.double
+    ) -> cython.void:
+        """A tie keeps the earlier offer, and so the longer last piece, as other libraries do."""
+        path: cython.pointer[Path] = cython.address(self.paths[end])
+        better: int32_t = -cython.cast(int32_t, score > path.score)  # all ones, or zero
+        path.start ^= (path.start ^ start) & better
+        path.piece ^= (path.piece ^ piece) & better
+        path.score = max(path.score, score)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def walk_back(self, word: Text, end: int32_t) -> cython.int:
+        self.ids.clear()
+        while end > 0:
+            path: Path = self.paths[end]
+            if path.piece == AS_BYTES:
+                for byte in range(end - 1, path.start - 1, -1):
+                    self.ids.push_back(self.table.byte_ids[word[byte]])
+            else:
+                self.ids.push_back(path.piece)
+            end = path.start
+        reverse(self.ids.begin(), self.ids.end())
+        return 0

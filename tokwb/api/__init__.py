@@ -1,0 +1,1 @@
+"""The public functions: train, load, convert, resize, sample and encode files."""

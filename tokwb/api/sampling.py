@@ -1,0 +1,109 @@
+"""`tokwb.sampler`: a different split of the same text each time, for subword regularisation."""
+
+import os
+import threading
+from array import array
+from collections.abc import Callable
+
+from tokwb.algorithms.bpe.dropout import dropout_segmenter, word_splitter
+from tokwb.algorithms.unigram.sampling import tempered_segmenter
+from tokwb.api.loading import DEFAULT_MODEL, Model, load
+from tokwb.errors import TokwbError, check_range
+from tokwb.interchange.importing import to_native
+from tokwb.limits import MAX_SEED, MAX_TEMPERATURE, MAX_TEXT_BYTES, MIN_TEMPERATURE
+from tokwb.text.counts import Words
+from tokwb.text.patterns import pattern_splitter
+from tokwb.tokenizer.native import NativeTokenizer
+from tokwb.vocabulary import Vocabulary
+
+_KNOBS = {"unigram": "temperature", "bpe": "dropout"}
+_RANGES = {"temperature": (MIN_TEMPERATURE, MAX_TEMPERATURE), "dropout": (0, 1)}
+
+
+def sampler(
+    model: Model = DEFAULT_MODEL,
+    *,
+    temperature: float | None = None,
+    dropout: float | None = None,
+    seed: int | None = None,
+) -> "Sampler":
+    """Draw splits at random: from a unigram model at a `temperature`, or from BPE with `dropout`.
+
+    With a `seed`, the same calls in the same order give the same splits, on any platform.
+    """
+    tokenizer, given = load(model), {"temperature": temperature, "dropout": dropout}
+    if (knob := _KNOBS.get(tokenizer.algo)) is None:
+        raise TokwbError(
+            f"{tokenizer.name} is {tokenizer.algo}, and only BPE and unigram models can be "
+            "sampled; choose another model"
+        )
+    value = given.pop(knob)
+    [(other, unwanted)] = given.items()
+    if value is None or unwanted is not None:
+        instead = "" if unwanted is None else f", not --{other}"
+        raise TokwbError(f"{tokenizer.name} is {tokenizer.algo}; sample it with --{knob}{instead}")
+    least, most = _RANGES[knob]
+    if not isinstance(value, int | float) or isinstance(value, bool) or not least <= value <= most:
+        raise TokwbError(f"--{knob} must be a number from {least} to {most}, not {value!r}")
+    if seed is None:
+        seed = int.from_bytes(os.urandom(8))
+    else:
+        check_range("--seed", seed, 0, MAX_SEED)
+    return Sampler(_RandomTokenizer(to_native(tokenizer).vocabulary, tokenizer.name, value, seed))
+
+
+class Sampler:
+    """Made by `sampler`. Each call draws afresh; the ids are the model's, which decodes them.
+
+    Threads may share one, and take turns. A pickled copy goes on from the same point.
+    """
+
+    def __init__(self, drawing: "_RandomTokenizer") -> None:
+        self._drawing = drawing
+
+    def encode(
+        self,
+        text: str,
+        *,
+        bos: bool = False,
+        eos: bool = False,
+        prefix_space: bool = True,
+        allow_special: bool = False,
+    ) -> list[int]:
+        """The ids of one split of `text`. The options are those of `Tokenizer.encode`."""
+        return self._drawing.encode(
+            text, bos=bos, eos=eos, prefix_space=prefix_space, allow_special=allow_special
+        )
+
+    def segment(self, text: str, **options: bool) -> list[str]:
+        """The pieces of one split, in the shown notation. The options are those of `encode`."""
+        return list(map(self._drawing.shown_piece, self.encode(text, **options)))
+
+
+class _RandomTokenizer(NativeTokenizer):
+    """Borrows a tokenizer's handling of special tokens. Callers never see it, as it has state."""
+
+    def __init__(self, vocabulary: Vocabulary, name: str, amount: float, state: int) -> None:
+        super().__init__(vocabulary, name)
+        make = dropout_segmenter if self.algo == "bpe" else tempered_segmenter
+        self._segmenter, self._amount = make(vocabulary, amount, state), amount
+        self._split = _splitter(vocabulary)
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _RandomTokenizer, (self._vocabulary, self._name, self._amount, self._segmenter.state)
+
+    def _encode_plain(self, text: str, prefix_space: bool) -> list[int]:
+        words = list(map(str.encode, self._split(self._prepared(text, prefix_space))))
+        if sum(map(len, words)) > MAX_TEXT_BYTES:
+            raise TokwbError(f"a text is over {MAX_TEXT_BYTES >> 30} GiB, the limit; split it")
+        joined, ends, _ = Words.of(words, ())
+        with self._lock:
+            ids, _ = self._segmenter.segment_each(joined, ends)
+        return array("i", ids).tolist()
+
+
+def _splitter(vocabulary: Vocabulary) -> Callable[[str], list[str]]:
+    if vocabulary.rules.byte_level:
+        return pattern_splitter(vocabulary.rules.pattern)
+    return word_splitter(vocabulary) if vocabulary.algo == "bpe" else lambda text: [text]

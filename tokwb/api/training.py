@@ -1,0 +1,189 @@
+"""`tokwb.count`, `tokwb.train` and `tokwb.train_from_texts`."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from importlib import import_module
+from typing import Any, cast, overload
+
+from tokwb.algorithms.shared.alphabet import check_size
+from tokwb.algorithms.shared.options import TrainOptions
+from tokwb.corpus.documents import ReadOptions
+from tokwb.corpus.reading import Paths
+from tokwb.corpus.sources import Corpus, corpus_of
+from tokwb.errors import TokwbError, check_choice, warn
+from tokwb.limits import DEFAULT_MAX_WORDS
+from tokwb.runtime.progress import Progress, silent
+from tokwb.runtime.threads import thread_count
+from tokwb.text.counts import WordCounts
+from tokwb.text.rules import rules_for
+from tokwb.tokenizer.making import make_tokenizer
+from tokwb.tokenizer.protocol import Tokenizer
+from tokwb.vocabulary import ALGORITHMS, Vocabulary
+
+ENGINES = ("native", "sentencepiece", "tokenizers")
+
+Trainer = Callable[[WordCounts, TrainOptions, Progress], Vocabulary]
+
+
+def count(
+    corpus: Paths | WordCounts,
+    *,
+    algo: str = "unigram",
+    normalize: str | None = None,
+    lowercase: bool = False,
+    split_digits: bool = False,
+    byte_level: bool = False,
+    pattern: str | None = None,
+    counts: bool = False,
+    min_count: int = 1,
+    max_words: int = DEFAULT_MAX_WORDS,
+    encoding: str = "utf-8",
+    whole_files: bool = False,
+    field: str = "text",
+    threads: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = silent,
+) -> WordCounts:
+    """Count the words of a corpus, to `train` from many times. The options are those of `train`."""
+    check_choice("--algo", algo, ALGORITHMS)
+    rules = rules_for(
+        algo="bpe" if byte_level and algo == "unigram" else algo,
+        normalize=normalize,
+        lowercase=lowercase,
+        split_digits=split_digits,
+        byte_level=byte_level,
+        pattern=pattern,
+    )
+    reading = ReadOptions(encoding=encoding, whole_files=whole_files, field=field)
+    source = corpus_of(corpus, reading, counts, min_count, max_words, scheduler)
+    return source.count(rules, thread_count(threads), progress)
+
+
+@overload
+def train(corpus: Paths | WordCounts, *, vocab: int = ..., **options: Any) -> Tokenizer: ...
+@overload
+def train(
+    corpus: Paths | WordCounts, *, vocab: Sequence[int], **options: Any
+) -> list[Tokenizer]: ...
+def train(  # type: ignore[misc]
+    corpus: Paths | WordCounts,
+    *,
+    algo: str = "unigram",
+    vocab: int | Sequence[int] = 32000,
+    objective: str | None = None,
+    engine: str = "native",
+    special: Iterable[str] = (),
+    bos: str | None = None,
+    eos: str | None = None,
+    pad: str | None = None,
+    normalize: str | None = None,
+    lowercase: bool = False,
+    split_digits: bool = False,
+    byte_level: bool = False,
+    pattern: str | None = None,
+    counts: bool = False,
+    min_count: int = 1,
+    max_words: int = DEFAULT_MAX_WORDS,
+    encoding: str = "utf-8",
+    whole_files: bool = False,
+    field: str = "text",
+    threads: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = silent,
+) -> Tokenizer | list[Tokenizer]:
+    """Learn a vocabulary from a path, several paths, or the result of `count`.
+
+    Each option is the flag of `tokwb train` that has its name. A list of sizes as `vocab` gives a
+    list of tokenizers, in that order.
+    """
+    several = isinstance(vocab, Sequence) and not isinstance(vocab, str)
+    sizes = list(cast(Sequence[int], vocab) if several else [cast(int, vocab)])
+    _check_request(algo, engine, objective, sizes, scheduler)
+    options = TrainOptions(
+        algo=algo,
+        objective="likelihood" if objective is None else objective,
+        rules=rules_for(
+            algo=algo,
+            normalize=normalize,
+            lowercase=lowercase,
+            split_digits=split_digits,
+            byte_level=byte_level,
+            pattern=pattern,
+        ),
+        special=(special,) if isinstance(special, str) else tuple(special),
+        bos=bos,
+        eos=eos,
+        pad=pad,
+        threads=thread_count(threads),
+    )
+    by_size = {sized.vocab: sized for sized in (replace(options, vocab=size) for size in sizes)}
+    check_size(by_size[min(sizes)])
+    largest_first = [by_size[size] for size in sorted(by_size, reverse=True)]
+    reading = ReadOptions(encoding=encoding, whole_files=whole_files, field=field)
+    source = corpus_of(corpus, reading, counts, min_count, max_words, scheduler)
+    if engine == "native":
+        trained = _train_native(source, largest_first, progress)
+    else:
+        reference = import_module(f"tokwb.engines.{engine}_trainer")
+        trained = [reference.train_reference(source, largest_first[0], progress)]
+    tokenizers = dict(zip(sorted(by_size, reverse=True), trained, strict=True))
+    for size, tokenizer in tokenizers.items():
+        if tokenizer.vocab_size < size:
+            warn(
+                f"the corpus supports only {tokenizer.vocab_size} pieces, not the {size} asked "
+                "for; more text would give more"
+            )
+    return [tokenizers[size] for size in sizes] if several else trained[0]
+
+
+def _check_request(
+    algo: str, engine: str, objective: str | None, sizes: list[int], scheduler: str | None
+) -> None:
+    check_choice("--engine", engine, ENGINES)
+    if not sizes:
+        raise TokwbError("--vocab names no size; give one, such as 32000")
+    if objective is not None and algo != "unigram":
+        raise TokwbError(f"--objective is for --algo unigram; {algo} has none, so leave it out")
+    if engine == "native":
+        return
+    if objective not in (None, "likelihood"):
+        raise TokwbError(f"--objective {objective} needs --engine native")
+    if len(sizes) > 1:
+        raise TokwbError(f"several sizes need --engine native; run {engine} once for each")
+    if scheduler is not None:
+        raise TokwbError("--scheduler needs --engine native; or give this engine a file of counts")
+
+
+@overload
+def train_from_texts(texts: Iterable[str], *, vocab: int = ..., **options: Any) -> Tokenizer: ...
+@overload
+def train_from_texts(
+    texts: Iterable[str], *, vocab: Sequence[int], **options: Any
+) -> list[Tokenizer]: ...
+def train_from_texts(texts: Iterable[str], **options: Any) -> Any:
+    """`train` on strings, each one document. They are read once, so a generator will do."""
+    if isinstance(texts, str):
+        raise TokwbError("expected several texts, but got one string; put it in a list")
+    return train(Corpus(texts=texts), **options)  # type: ignore[call-overload]
+
+
+def _train_native(
+    corpus: Corpus, largest_first: list[TrainOptions], progress: Progress
+) -> list[Tokenizer]:
+    options = largest_first[0]
+    counts = corpus.count(options.rules, options.threads, progress)
+    # Only the algorithm in use is imported: BPE trains without NumPy.
+    if len(largest_first) == 1:
+        module = import_module(f"tokwb.algorithms.{options.algo}.trainer")
+        trainer: Trainer = getattr(module, f"train_{options.algo}")
+        vocabularies = [trainer(counts, options, progress)]
+    else:
+        module = import_module(f"tokwb.algorithms.{options.algo}.sizes")
+        vocabularies = module.train_sizes(counts, largest_first, progress)
+    origin = counts.origin()
+    if options.objective != "likelihood":
+        origin["objective"] = options.objective
+    return [
+        make_tokenizer(replace(vocabulary, origin=origin), f"{options.algo}-{len(vocabulary)}")
+        for vocabulary in vocabularies
+    ]

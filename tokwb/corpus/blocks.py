@@ -1,0 +1,79 @@
+"""Documents as blocks for the counting kernel: normalised UTF-8, with 0xFF before each document.
+
+A block that does not start with 0xFF continues a document. It starts where a word must start, so
+the counts are the same wherever the blocks are cut.
+"""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+import regex
+
+from tokwb.corpus.documents import ReadOptions, holds_records, read_documents
+from tokwb.corpus.reading import BOM, OnBytes, open_text
+from tokwb.runtime.files import StrPath
+from tokwb.text.boundaries import cutter_for, step_never
+from tokwb.text.normalizing import check_text, normalize
+from tokwb.text.rules import TextRules
+
+NEW_DOCUMENT = b"\xff"
+BLOCK_CHARACTERS = 2**18
+LONGEST_UNCUT = 2**24
+"""Characters with no place to cut, after which a block ends all the same."""
+
+_LAST_WORD_END = regex.compile(r"(?r)(?<=[\p{Ll}\p{Lu}\p{Lo}\p{Nd}])[ ,.、。]")
+
+
+def file_blocks(
+    path: StrPath, options: ReadOptions, rules: TextRules, on_bytes: OnBytes | None = None
+) -> Iterator[bytes]:
+    if holds_records(path):
+        yield from document_blocks(read_documents(path, options, on_bytes), rules)
+        return
+    whole = options.whole_files
+    with open_text(path, options.encoding, keep_line_ends=whole, on_bytes=on_bytes) as file:
+        yield from text_blocks(iter(partial(file.read, BLOCK_CHARACTERS), ""), rules, whole=whole)
+
+
+def text_blocks(chunks: Iterable[str], rules: TextRules, *, whole: bool) -> Iterator[bytes]:
+    """The blocks of a text that arrives in chunks: one document, or else one a line."""
+    cut_inside_lines = cutter_for(rules).step is not step_never
+    opening = NEW_DOCUMENT
+    held: list[str] = []
+    for number, chunk in enumerate(chunks):
+        chunk = chunk if number else chunk.removeprefix(BOM)
+        cut = -1 if whole else chunk.rfind("\n")
+        if cut < 0 and cut_inside_lines and (word_end := _LAST_WORD_END.search(chunk)):
+            cut = word_end.start()
+        if cut < 0 and sum(map(len, held)) >= LONGEST_UNCUT:
+            cut = 0
+        if cut < 0:
+            held.append(chunk)
+            continue
+        yield opening + _encoded("".join([*held, chunk[:cut]]), rules, whole)
+        opening, held = b"", [chunk[cut:]]
+    yield opening + _encoded("".join(held), rules, whole)
+
+
+def _encoded(text: str, rules: TextRules, whole: bool) -> bytes:
+    try:
+        block = normalize(text, rules).encode()
+    except UnicodeError:  # codecs such as UTF-7 can produce lone surrogates
+        check_text(text)
+        raise
+    return block if whole else block.replace(b"\n", NEW_DOCUMENT)
+
+
+def document_blocks(documents: Iterable[str], rules: TextRules) -> Iterator[bytes]:
+    parts, size = [b""], 0
+    for index, document in enumerate(documents):
+        try:
+            parts.append(normalize(document, rules).encode())
+        except (AttributeError, TypeError, UnicodeError):
+            check_text(document, f"text {index}")
+            raise
+        size += len(document) + 1
+        if size >= BLOCK_CHARACTERS:
+            yield NEW_DOCUMENT.join(parts)
+            parts, size = [b""], 0
+    yield NEW_DOCUMENT.join(parts)

@@ -1,0 +1,133 @@
+"""Corpora to word counts."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain, islice, repeat
+
+from tokwb.corpus._counter import WordTable
+from tokwb.corpus._letters import select_chunks
+from tokwb.corpus.blocks import NEW_DOCUMENT, file_blocks
+from tokwb.corpus.counts_file import SUFFIX, has_counts_header, read_counts, read_frequency_list
+from tokwb.corpus.documents import ReadOptions
+from tokwb.corpus.reading import OnBytes, display_name
+from tokwb.corpus.tally import is_full
+from tokwb.errors import TokwbError
+from tokwb.limits import MAX_TOTAL_COUNT
+from tokwb.runtime.files import StrPath, has_suffix
+from tokwb.runtime.threads import borrow, map_in_order
+from tokwb.text.boundaries import CHUNK_STEPS, Class, cutter_for, step_table
+from tokwb.text.counts import Words
+from tokwb.text.normalizing import normalize
+from tokwb.text.rules import TextRules
+
+_UNCUT = 2**31
+_BATCH_BYTES = 2**17
+
+OnBlock = Callable[[bytes], None]
+"""Shown each block of text before it is counted, for a caller that needs the text again."""
+
+
+class WordCounter:
+    """Counts words by one rule, and hands them to `deliver` in parts that remain to be added up."""
+
+    def __init__(self, rules: TextRules, threads: int, deliver: Callable[[Words], None]) -> None:
+        self._rules, self._threads, self._deliver = rules, threads, deliver
+        self._cutter = cutter_for(rules)
+        self._classes, self._steps = self._cutter.classes(), step_table(self._cutter.step)
+        self._tables: list[WordTable] = []
+        self.weighted_bytes = 0
+        self.on_block: OnBlock | None = None
+
+    def add_files(
+        self,
+        files: Iterable[StrPath],
+        options: ReadOptions,
+        on_bytes: OnBytes | None = None,
+        *,
+        frequency_lists: bool = False,
+    ) -> None:
+        corpora = []
+        for path in files:
+            if holds_counts(path, options.encoding, frequency_lists=frequency_lists):
+                for rules, words in read_counts(path, options.encoding, on_bytes):
+                    self.add_counted(words, rules, display_name(path))
+            elif frequency_lists:
+                for document, count in read_frequency_list(path, options.encoding, on_bytes):
+                    block = NEW_DOCUMENT + normalize(document, self._rules).encode()
+                    self._check_total(count * len(block), display_name(path))
+                    self._deliver_table(self._count(block, count))
+            else:
+                corpora.append(file_blocks(path, options, self._rules, on_bytes))
+        self.add_blocks(chain.from_iterable(corpora))
+
+    def add_blocks(self, blocks: Iterable[bytes]) -> None:
+        for full_table in map_in_order(self._count, map(self._shown, blocks), self._threads):
+            self._deliver_table(full_table)
+
+    def add_counted(self, words: Words, rules: TextRules, source: str) -> None:
+        """Add words that were counted before, by `rules`."""
+        self._rules.check_refines(rules, source)
+        self._check_total(words.weighted_bytes(), source)
+        if rules == self._rules:
+            self._deliver(words)
+            return
+        for word, count in zip(words.spellings(), words.counts, strict=True):
+            self._deliver_table(self._count(word, count))
+
+    def flush(self) -> None:
+        """Deliver what is still held."""
+        while self._cutter.split and len(self._tables) > 1:  # to split each distinct chunk once
+            self._tables[0].add_words(*self._tables.pop().words(ranked=False), _UNCUT)
+        while self._tables:
+            self._deliver_table(self._tables.pop())
+
+    def _shown(self, block: bytes) -> bytes:
+        if self.on_block:
+            self.on_block(block)
+        return block
+
+    def _count(self, block: bytes, weight: int = 1) -> WordTable | None:
+        """Count into a table that no other thread holds, and return it if it is full."""
+        table = borrow(self._tables, WordTable)
+        table.add_text(block, self._rules.first_space, weight, self._classes, self._steps)
+        if is_full(table, self._threads):
+            return table
+        self._tables.append(table)
+        return None
+
+    def _deliver_table(self, table: WordTable | None) -> None:
+        if table is None:
+            return
+        chunks = Words(*table.words(ranked=False))
+        if self._cutter.step in CHUNK_STEPS:
+            select = partial(select_chunks, *chunks, self._classes, Class.LETTER)
+            self._deliver(Words(*select(letters=True)))
+            chunks = Words(*select(letters=False))
+        split = self._cutter.split
+        for words in _split_chunks(chunks, split) if split else [chunks]:
+            self._deliver(words)
+
+    def _check_total(self, weighted_bytes: int, source: str) -> None:
+        self.weighted_bytes += weighted_bytes
+        check_total(self.weighted_bytes, source)
+
+
+def holds_counts(path: StrPath, encoding: str, *, frequency_lists: bool = False) -> bool:
+    return (has_suffix(path, SUFFIX) and not frequency_lists) or has_counts_header(path, encoding)
+
+
+def check_total(weighted_bytes: int, source: str) -> None:
+    if weighted_bytes > MAX_TOTAL_COUNT:
+        raise TokwbError(f"the counts in {source} add up to over 2^62 bytes; scale them down")
+
+
+def _split_chunks(chunks: Words, split: Callable[[str], list[str]]) -> Iterator[Words]:
+    """A batch at a time, and by `map`, as a loop in Python would cost more than the pattern."""
+    texts, first = map(bytes.decode, chunks.spellings()), 0
+    while first < len(chunks.ends):
+        last = bisect_right(chunks.ends, chunks.ends[first] + _BATCH_BYTES)
+        words = list(map(split, islice(texts, last - first)))
+        counts = chain.from_iterable(map(repeat, chunks.counts[first:last], map(len, words)))
+        yield Words.of(list(map(str.encode, chain.from_iterable(words))), counts)
+        first = last

@@ -1,0 +1,159 @@
+"""`*.counts.tsv`, and other people's lists of `text<TAB>count`."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import asdict
+from itertools import islice
+from typing import Any, BinaryIO
+
+from tokwb.corpus.reading import BOM, OnBytes, display_name, line_place, open_text, read_lines
+from tokwb.errors import TokwbError, warn
+from tokwb.limits import MAX_TOTAL_COUNT
+from tokwb.runtime.files import StrPath, has_suffix, through_compression, write_whole
+from tokwb.text.counts import WordCounts, Words
+from tokwb.text.notation import printable, read_shown, show
+from tokwb.text.rules import TextRules
+
+FORMAT = 1
+SUFFIX = ".counts.tsv"
+_MARK = "#tokwb-counts"
+_FLAGS = {"yes": True, "no": False}
+_ROWS_AT_A_TIME = 2**16
+
+
+def write_counts(counts: WordCounts, file: BinaryIO) -> None:
+    settings = [f"{name}={_show_setting(value)}" for name, value in asdict(counts.rules).items()]
+    file.write(f"{_MARK} format={FORMAT} {' '.join(settings)}\n".encode())
+    rows = zip(counts.words.spellings(), counts.words.counts, strict=True)
+    while lines := [f"{show(word)}\t{count}\n" for word, count in islice(rows, _ROWS_AT_A_TIME)]:
+        file.write("".join(lines).encode())
+
+
+def save_counts(counts: WordCounts, path: StrPath) -> None:
+    """Write counts to a `*.counts.tsv` file, compressed if the name says so."""
+    with write_whole(path) as stored, through_compression(stored, path, "wb") as file:
+        write_counts(counts, file)
+
+
+def has_counts_header(path: StrPath, encoding: str) -> bool:
+    """A renamed table must not be trained on as if it were prose. Pipes cannot be looked into."""
+    if not os.path.isfile(path) or has_suffix(path, ".parquet"):
+        return False
+    with open_text(path, encoding) as file:
+        return file.read(len(_MARK) + 1).removeprefix(BOM).startswith(_MARK)
+
+
+def read_counts(
+    path: StrPath, encoding: str, on_bytes: OnBytes | None = None
+) -> Iterator[tuple[TextRules, Words]]:
+    """The table in parts, each with the rule that it was counted by."""
+    rows = _rows(path, encoding, on_bytes)
+    number, header = next(rows, (1, ""))
+    rules = _parse_header(header, line_place(path, number))
+    words: list[bytes] = []
+    counts: list[int] = []
+    for number, row in rows:
+        try:
+            shown, count = _split_row(row)
+            word = _read_word(shown.strip(" "))
+        except TokwbError as error:
+            raise TokwbError(f"{line_place(path, number)}: {error}") from None
+        if count:
+            words.append(word)
+            counts.append(count)
+        if len(words) == _ROWS_AT_A_TIME:
+            yield rules, Words.of(words, counts)
+            words, counts = [], []
+    yield rules, Words.of(words, counts)
+
+
+def read_frequency_list(
+    path: StrPath, encoding: str, on_bytes: OnBytes | None = None
+) -> Iterator[tuple[str, int]]:
+    """Each row's text, exactly as it stands, and how often it occurs."""
+    text, count, total, all_quoted, all_tabbed = "", 0, 0, True, True
+    for number, row in _rows(path, encoding, on_bytes):
+        try:
+            text, count = _split_row(row)
+        except TokwbError as error:
+            raise TokwbError(f"{line_place(path, number)}: {error}") from None
+        total += count
+        all_quoted = all_quoted and text.startswith('"') and text.endswith('"')
+        all_tabbed = all_tabbed and "\t" in text
+        if count:
+            yield text, count
+    # Any text may be meant, so what looks like the remains of a table is only pointed out.
+    name = display_name(path)
+    if total and all_tabbed:
+        warn(f"{name} has over two columns, and all but the last were read as text; keep two")
+    elif total and all_quoted:
+        warn(f"{name} has every text in quotation marks, which were read as part of it")
+    if total == 2 * count and text.strip().lower() == "total":
+        warn(f"{name} ends in a row of the total, which was read as a word; remove it")
+
+
+def _rows(path: StrPath, encoding: str, on_bytes: OnBytes | None) -> Iterator[tuple[int, str]]:
+    for number, line in enumerate(read_lines(path, encoding, on_bytes), 1):
+        if row := line.rstrip(" \t"):
+            yield number, row
+
+
+def _split_row(row: str) -> tuple[str, int]:
+    text, tab, count = row.rpartition("\t")
+    if not tab:
+        raise TokwbError(
+            f"'{printable(row[:60])}' has no tab; a row is text, a tab and a count, with no title"
+        )
+    count = count.strip()
+    if count.startswith('"'):
+        raise TokwbError("the count is in quotation marks; save the table without quoting")
+    if not (count.isascii() and count.isdigit()):
+        raise TokwbError(
+            f"the count '{printable(count[:40])}' is not a whole number in plain digits; "
+            "mend it, or remove the row if it is a header"
+        )
+    if len(count) > 30 or int(count) > MAX_TOTAL_COUNT:
+        raise TokwbError("the count is over 2^62; scale the counts down")
+    return text, int(count)
+
+
+def _read_word(shown: str) -> bytes:
+    word = read_shown(shown)
+    try:
+        word.decode()
+    except UnicodeError:
+        raise TokwbError(f"the word '{shown[:60]}' is not UTF-8") from None
+    if not word or "\t" in shown:
+        raise TokwbError("a row must be one word, a tab and a count")
+    return word
+
+
+def _show_setting(value: str | bool) -> str:
+    return ("yes" if value else "no") if isinstance(value, bool) else show(value.encode())
+
+
+def _parse_header(header: str, place: str) -> TextRules:
+    mark, *fields = header.split() or [""]
+    if mark != _MARK:
+        raise TokwbError(
+            f"{place}: the header '{_MARK} format=...' must come first. For a plain list of "
+            "text<TAB>count, use --counts"
+        )
+    given = dict(field.partition("=")[::2] for field in fields)
+    if (number := given.pop("format", "none")) != str(FORMAT):
+        raise TokwbError(
+            f"{place}: it has format {number}, and this tokwb reads format {FORMAT}; "
+            "upgrade tokwb, or count the text again"
+        )
+    try:
+        settings: dict[str, Any] = {
+            name: _FLAGS[given.pop(name)]
+            if isinstance(default, bool)
+            else read_shown(given.pop(name)).decode()
+            for name, default in asdict(TextRules()).items()
+        }
+        if given:
+            raise KeyError(min(given))
+        return TextRules(**settings)
+    except (KeyError, UnicodeError, TokwbError) as error:
+        raise TokwbError(f"{place}: a setting is missing or not understood: {error}") from None

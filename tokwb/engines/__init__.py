@@ -1,0 +1,1 @@
+"""The reference trainers: sentencepiece and tokenizers, on our words and our alphabet."""

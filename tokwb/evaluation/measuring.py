@@ -1,0 +1,201 @@
+"""`evaluate`: read the data once, measure each model on each file, and judge."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from tokwb.analysis.models import Models, load_named
+from tokwb.analysis.running_text import Integers
+from tokwb.api.loading import BUNDLED_MODELS
+from tokwb.corpus.documents import ReadOptions
+from tokwb.corpus.reading import STANDARD_INPUT, Paths
+from tokwb.errors import TokwbError, check_range, warn
+from tokwb.evaluation.bootstrap import RESAMPLES, Draws, Metrics, estimate
+from tokwb.evaluation.data_sets import locate
+from tokwb.evaluation.exhibits import Exhibits, excerpts
+from tokwb.evaluation.gold import Gold, read_gold
+from tokwb.evaluation.metrics.compression import RENYI_ORDER, Encoded, compression_metrics
+from tokwb.evaluation.metrics.kneser_ney import KneserNey
+from tokwb.evaluation.metrics.language_model import encode_training_text, language_model_metrics
+from tokwb.evaluation.metrics.languages import language_metrics
+from tokwb.evaluation.metrics.morphology import Boundaries, counts_in_text
+from tokwb.evaluation.records import Evaluation, EvaluationResult
+from tokwb.evaluation.signature import Checksum, model_checksum, sign
+from tokwb.evaluation.texts import Text, read_texts
+from tokwb.evaluation.verdicts import find_verdicts
+from tokwb.limits import MAX_LM_ORDER, MAX_SEED
+from tokwb.runtime.files import StrPath
+from tokwb.runtime.progress import Progress, silent
+from tokwb.runtime.threads import thread_count
+from tokwb.tokenizer.protocol import Tokenizer
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Measurement:
+    """One model on one text, before its draws are reduced to intervals."""
+
+    metrics: Metrics
+    counts: dict[str, int]
+    tokens: Draws
+    piece_counts: Integers
+
+
+def evaluate(
+    files: Paths,
+    *,
+    models: Models = BUNDLED_MODELS,
+    gold: StrPath | None = None,
+    parallel: bool = False,
+    lm_train: Paths | None = None,
+    lm_order: int = 2,
+    seed: int = 0,
+    encoding: str = "utf-8",
+    whole_files: bool = False,
+    field: str = "text",
+    threads: int | None = None,
+    progress: Progress = silent,
+) -> Evaluation:
+    """Measure each of `models` on each of `files`, and test it against the first model.
+
+    `gold` adds morphology, `lm_train` adds an n-gram model of `lm_order` trained on that text, and
+    `parallel` says that the files are translations, line by line. In place of a path, a public
+    data set may be named, such as `sigmorphon:eng` or `ntrex:all`; it is then downloaded.
+    """
+    check_range("lm_order", lm_order, 1, MAX_LM_ORDER)
+    check_range("seed", seed, 0, MAX_SEED)
+    threads = thread_count(threads)
+    options = ReadOptions(encoding=encoding, whole_files=whole_files, field=field)
+    tokenizers = load_named(models)
+    paths = _evaluated_paths(files, parallel)
+    training_paths = None if lm_train is None else _training_paths(lm_train, paths)
+    morphs = None if gold is None else _load_gold(gold, encoding)
+    texts = read_texts(paths, options, parallel=parallel, seed=seed)
+
+    settings: dict[str, object] = {"renyi": RENYI_ORDER, "resamples": RESAMPLES, "seed": seed}
+    if morphs:
+        settings["gold"] = Checksum([repr(morphs.cuts)])
+    if parallel:
+        settings["parallel"] = Checksum(text.checksum for text in texts)
+    if training_paths:
+        training = encode_training_text(training_paths, tokenizers, options, threads, progress)
+        settings |= {"lm": training.checksum, "order": lm_order}
+
+    measured: dict[str, list[_Measurement]] = {}
+    for name, tokenizer in tokenizers.items():
+        progress("Measuring", len(measured), len(tokenizers))
+        language_model = None
+        if training_paths:
+            stream = np.concatenate(training.streams.pop(name))
+            language_model = KneserNey(stream, tokenizer.vocab_size, lm_order)
+            del stream
+        measured[name] = list(_measure(tokenizer, texts, morphs, language_model, seed, threads))
+        if parallel:
+            _add_language_metrics(measured[name])
+    return _assemble(tokenizers, texts, measured, settings, lm_order)
+
+
+def _evaluated_paths(files: Paths, parallel: bool) -> dict[str, str]:
+    paths = locate(files)
+    if not paths:
+        raise TokwbError("no file was given to measure on; name at least one")
+    if parallel and len(paths) < 2:
+        raise TokwbError("--parallel compares translations; give at least two different files")
+    return paths
+
+
+def _training_paths(lm_train: Paths, evaluated: dict[str, str]) -> dict[str, str]:
+    paths = locate(lm_train)
+    if not paths:
+        raise TokwbError("lm_train names no file; give at least one, or None")
+    trained_on = set(map(os.path.realpath, paths.values()))
+    for name, path in evaluated.items():
+        if os.path.realpath(path) in trained_on:
+            if path == STANDARD_INPUT:
+                raise TokwbError("standard input can be read only once; give --lm-train a file")
+            warn(f"the n-gram model is trained and scored on {name}, so its figures are too good")
+    return paths
+
+
+def _load_gold(gold: StrPath, encoding: str) -> Gold:
+    (name, path), *more = locate(gold, gold=True).items()
+    if more:
+        raise TokwbError(f"{gold} is a folder of several files; give --gold one of them")
+    return read_gold(name, path, encoding)
+
+
+def _measure(
+    tokenizer: Tokenizer,
+    texts: list[Text],
+    gold: Gold | None,
+    language_model: KneserNey | None,
+    seed: int,
+    threads: int,
+) -> Iterator[_Measurement]:
+    boundaries = Boundaries(tokenizer, gold, seed, threads) if gold else None
+    for text in texts:
+        encoded = Encoded(tokenizer, text, threads)
+        metrics = compression_metrics(encoded, threads)
+        counts = text.counts() | {"tokens": len(encoded.ids)}
+        if gold and boundaries:
+            weights = counts_in_text(gold, text)
+            metrics |= boundaries.by_type | boundaries.by_frequency(weights)
+            counts["gold_words"] = len(gold.cuts)
+            counts["gold_left_out"] = gold.left_out
+            counts["gold_words_in_text"] = int(np.count_nonzero(weights))
+        if language_model:
+            metrics |= language_model_metrics(language_model, encoded)
+        yield _Measurement(
+            metrics=metrics, counts=counts, tokens=encoded.tokens, piece_counts=encoded.piece_counts
+        )
+
+
+def _add_language_metrics(translations: list[_Measurement]) -> None:
+    costs = language_metrics([measurement.tokens for measurement in translations])
+    for measurement, metrics in zip(translations, costs, strict=True):
+        measurement.metrics.update(metrics)
+
+
+def _assemble(
+    tokenizers: dict[str, Tokenizer],
+    texts: list[Text],
+    measured: dict[str, list[_Measurement]],
+    settings: dict[str, object],
+    lm_order: int,
+) -> Evaluation:
+    checksums = {name: model_checksum(tokenizer) for name, tokenizer in tokenizers.items()}
+    first = next(iter(tokenizers))
+
+    def result(name: str, position: int) -> EvaluationResult:
+        text, own = texts[position], measured[name][position]
+        baseline = {} if name == first else measured[first][position].metrics
+        subject = {"model": checksums[name], "against": checksums[first], "text": text.checksum}
+        return EvaluationResult(
+            model=name,
+            file=text.name,
+            vocab_size=tokenizers[name].vocab_size,
+            metrics={key: estimate(draws, baseline.get(key)) for key, draws in own.metrics.items()},
+            counts=own.counts,
+            signature=sign(subject | settings),
+        )
+
+    by_file = {
+        text.name: {name: row[position].metrics for name, row in measured.items()}
+        for position, text in enumerate(texts)
+    }
+    subjects = {
+        "models": Checksum(checksums.values()),
+        "texts": Checksum(text.checksum for text in texts),
+    }
+    return Evaluation(
+        results=tuple(result(name, at) for at in range(len(texts)) for name in tokenizers),
+        verdicts=find_verdicts(by_file),
+        signature=sign(subjects | settings),
+        _exhibits=Exhibits(
+            tokenizers=tokenizers,
+            piece_counts={name: row[0].piece_counts for name, row in measured.items()},
+            excerpts={text.name: excerpts(text) for text in texts},
+            lm_order=lm_order,
+        ),
+    )

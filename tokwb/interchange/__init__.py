@@ -1,0 +1,1 @@
+"""The hub; importing, exporting and editing; and checking that ids agree."""

@@ -1,0 +1,1 @@
+"""Files, threads, progress, batching and the cluster: nothing about tokenizers."""

@@ -1,0 +1,178 @@
+"""Tokenizers that our own kernels run: a vocabulary and its segmenter."""
+
+import codecs
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from importlib import import_module
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING, TypeVar
+
+from tokwb.kernel._decoder import Decoder
+from tokwb.kernel._encoder import Encoder, Joins
+from tokwb.runtime.threads import borrow, map_in_order, thread_count
+from tokwb.text.normalizing import check_text, clusters, normalize
+from tokwb.tokenizer.protocol import Span, StreamDecoder, Tokenizer
+from tokwb.vocabulary import Kind, Vocabulary
+
+if TYPE_CHECKING:
+    from tokwb.tokenizer.protocol import FlatIds
+
+Result = TypeVar("Result")
+
+BATCH_CHARACTERS = 2**17
+"""What a thread encodes at a time: little enough to stay in the processor's cache."""
+
+
+class NativeTokenizer(Tokenizer):
+    """What all our tokenizers share. Subclasses differ in how text reaches the encoder."""
+
+    def __init__(self, vocabulary: Vocabulary, name: str) -> None:
+        super().__init__(vocabulary, name)
+        self._rules = vocabulary.rules
+        self._normalizes = vocabulary.rules.normalizes
+        self._idle_encoders: list[Encoder] = []
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self._vocabulary, self._name)
+
+    def decode(
+        self, ids: Iterable[int], *, skip_special: bool = False, prefix_space: bool = True
+    ) -> str:
+        ids = ids if type(ids) is list else list(ids)
+        try:
+            return self._decoder.decode(ids, skip_special, prefix_space)
+        except (IndexError, OverflowError, TypeError):
+            for id_ in ids:
+                self._checked_id(id_)
+            raise
+
+    def stream_decoder(
+        self, *, skip_special: bool = False, prefix_space: bool = True
+    ) -> StreamDecoder:
+        return _Stream(self, skip_special, prefix_space)
+
+    def _plain_spans(self, text: str, prefix_space: bool) -> list[Span]:
+        ids = self._encode_plain(text, prefix_space)
+        # The pieces spell the normalised text, so give each of its bytes the span that it is from.
+        byte_spans = [(0, 0)] if text and prefix_space and self._rules.first_space else []
+        for cluster, start, end in clusters(text, self._rules):
+            byte_spans += [(start, end)] * len(cluster.encode())
+        cuts = accumulate((len(self._vocabulary.pieces[id_]) for id_ in ids), initial=0)
+        return [(byte_spans[first][0], byte_spans[last - 1][1]) for first, last in pairwise(cuts)]
+
+    def _normalized(self, text: str) -> str:
+        check_text(text)
+        return normalize(text, self._rules)
+
+    def _prepared(self, text: str, prefix_space: bool) -> str:
+        text = self._normalized(text)
+        return " " + text if text and prefix_space and self._rules.first_space else text
+
+    def _encode_words(self, words: list[str]) -> list[int]:
+        encoder = borrow(self._idle_encoders, self._new_encoder)
+        ids = encoder.encode_words(words)
+        self._idle_encoders.append(encoder)
+        return ids
+
+    def _new_encoder(self) -> Encoder:
+        return Encoder(self._new_segmenter(), self._joins, self._numbers)
+
+    @cached_property
+    def _new_segmenter(self) -> Callable[[], object]:
+        algorithm = import_module(f"tokwb.algorithms.{self.algo}.segmenter")
+        maker: Callable[[], object] = algorithm.segmenter_maker(self._vocabulary)
+        return maker
+
+    @cached_property
+    def _joins(self) -> Joins:
+        return Joins(self._text_ids if self._rules.word_rule == "classes" else ())
+
+    @cached_property
+    def _numbers(self) -> list[int]:
+        return list(range(self.vocab_size))
+
+    @cached_property
+    def _decoder(self) -> Decoder:
+        return Decoder(self._vocabulary.pieces, self._special_ids.values(), self._rules.first_space)
+
+
+class WholeTextTokenizer(NativeTokenizer):
+    """The encoder gets whole texts, and cuts them only where that cannot change the ids."""
+
+    def _encode_plain(self, text: str, prefix_space: bool) -> list[int]:
+        if self._normalizes:
+            text = self._normalized(text)
+        encoder = borrow(self._idle_encoders, self._new_encoder)
+        try:
+            ids = encoder.encode(text, prefix_space and self._rules.first_space)
+        except (TypeError, UnicodeError):
+            check_text(text)
+            raise
+        self._idle_encoders.append(encoder)
+        return ids
+
+    def encode_batch(self, texts: Iterable[str], *, threads: int | None = None) -> list[list[int]]:
+        batches = self._in_batches(Encoder.encode_lists, self._listed(texts), threads)
+        return [ids for batch in batches for ids in batch]
+
+    def encode_flat(self, texts: Iterable[str], *, threads: int | None = None) -> "FlatIds":
+        import numpy as np
+
+        id_parts, offset_parts = [np.empty(0, np.int32)], [np.zeros(1, np.int64)]
+        for ids, ends in self._in_batches(Encoder.encode_flat, self._listed(texts), threads):
+            id_parts.append(np.frombuffer(ids, np.int32))
+            offset_parts.append(np.frombuffer(ends, np.int64) + offset_parts[-1][-1])
+        return np.concatenate(id_parts), np.concatenate(offset_parts)
+
+    def _in_batches(
+        self,
+        encode: Callable[[Encoder, list[str], bool], Result],
+        texts: list[str],
+        threads: int | None,
+    ) -> Iterator[Result]:
+        def work(batch: list[str]) -> Result:
+            if self._normalizes:
+                batch = [normalize(text, self._rules) for text in batch]
+            encoder = borrow(self._idle_encoders, self._new_encoder)
+            result = encode(encoder, batch, self._rules.first_space)
+            self._idle_encoders.append(encoder)
+            return result
+
+        try:
+            batches = list(_batches(texts))
+            threads = min(thread_count(threads), max(1, len(batches)))
+            yield from map_in_order(work, batches, threads)
+        except (TypeError, AttributeError, UnicodeError):
+            for index, text in enumerate(texts):
+                check_text(text, f"text {index}")
+            raise
+
+
+def _batches(texts: list[str]) -> Iterator[list[str]]:
+    start = size = 0
+    for end, length in enumerate(map(len, texts), 1):
+        size += length
+        if size >= BATCH_CHARACTERS or end == len(texts):
+            yield texts[start:end]
+            start, size = end, 0
+
+
+class _Stream:
+    def __init__(self, tokenizer: Tokenizer, skip_special: bool, prefix_space: bool) -> None:
+        self._tokenizer = tokenizer
+        self._skip_special = skip_special
+        self._at_start = prefix_space
+        self._utf8 = codecs.getincrementaldecoder("utf-8")("replace")
+
+    def push(self, id: int) -> str:
+        piece, vocabulary = self._tokenizer.piece_bytes(id), self._tokenizer.vocabulary
+        special = vocabulary.kinds[id] is Kind.SPECIAL
+        if special and self._skip_special:
+            piece = b""
+        elif not special and self._at_start and vocabulary.rules.first_space:
+            piece = piece.removeprefix(b" ")
+        self._at_start = special
+        return self._utf8.decode(piece)
+
+    def flush(self) -> str:
+        return self._utf8.decode(b"", final=True)

@@ -1,0 +1,279 @@
+"""What every tokenizer can do, whether our kernels run it or another library does."""
+
+import operator
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import accumulate, chain
+from typing import TYPE_CHECKING, Protocol
+
+from tokwb.errors import TokwbError
+from tokwb.runtime.files import StrPath
+from tokwb.text.normalizing import check_text
+from tokwb.text.notation import read_shown, show, show_apart, show_byte, spell
+from tokwb.vocabulary import Kind, Vocabulary
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    FlatIds = tuple[NDArray[np.int32], NDArray[np.int64]]
+
+Span = tuple[int, int]
+
+
+class StreamDecoder(Protocol):
+    """Decodes a token at a time. The parts add up to what `decode` gives for all the ids."""
+
+    def push(self, id: int) -> str:
+        """The text that this token completes, which may be none."""
+
+    def flush(self) -> str:
+        """End the stream, and give what was held back."""
+
+
+class Tokenizer(ABC):
+    """Turns text into ids and back. Immutable, picklable, and safe to share between threads."""
+
+    def __init__(self, vocabulary: Vocabulary, name: str) -> None:
+        self._vocabulary = vocabulary
+        self._name = name
+
+    def __repr__(self) -> str:
+        return f"<Tokenizer {self.name!r}: {self.algo}, {self.vocab_size:,} pieces>"
+
+    # What a kind of tokenizer supplies.
+
+    @abstractmethod
+    def _encode_plain(self, text: str, prefix_space: bool) -> list[int]:
+        """Encode text in which nothing is a special token; refuse what `check_text` refuses."""
+
+    @abstractmethod
+    def _plain_spans(self, text: str, prefix_space: bool) -> list[Span]:
+        """One span for each id of `_encode_plain`."""
+
+    @abstractmethod
+    def decode(
+        self, ids: Iterable[int], *, skip_special: bool = False, prefix_space: bool = True
+    ) -> str:
+        """The text of `ids`. Bytes that make no character become U+FFFD."""
+
+    @abstractmethod
+    def stream_decoder(
+        self, *, skip_special: bool = False, prefix_space: bool = True
+    ) -> StreamDecoder:
+        """A decoder for ids that arrive one at a time."""
+
+    # The vocabulary.
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        """For tokwb's own modules; not part of the public interface."""
+        return self._vocabulary
+
+    @property
+    def algo(self) -> str:
+        return self._vocabulary.algo
+
+    @property
+    def vocab_size(self) -> int:
+        return len(self._vocabulary)
+
+    @property
+    def special_tokens(self) -> dict[str, int]:
+        """Each special token's spelling, with its id."""
+        return dict(self._special_ids)
+
+    @property
+    def bos_id(self) -> int | None:
+        return self._vocabulary.roles.get("bos")
+
+    @property
+    def eos_id(self) -> int | None:
+        return self._vocabulary.roles.get("eos")
+
+    @property
+    def pad_id(self) -> int | None:
+        return self._vocabulary.roles.get("pad")
+
+    def piece_bytes(self, id: int) -> bytes:
+        return self._vocabulary.pieces[self._checked_id(id)]
+
+    def piece(self, id: int) -> str:
+        """The piece as real text, such as `" fur"`. A lone byte is spelled `<0xE7>`."""
+        piece = self.piece_bytes(id)
+        return show_byte(piece[0]) if self._vocabulary.kinds[id] is Kind.BYTE else spell(piece)
+
+    def shown_piece(self, id: int) -> str:
+        """The piece as `segment` shows it, such as `"_fur"`."""
+        piece, kind = self.piece_bytes(id), self._vocabulary.kinds[id]
+        if kind is Kind.BYTE:
+            return show_byte(piece[0])
+        if kind is Kind.TEXT and piece in self._reserved_ids:
+            return show_apart(show(piece))
+        return show(piece)
+
+    def id_of(self, piece: str) -> int | None:
+        """The id of a piece as `piece` spells it, or None if there is no such piece."""
+        return self._ids_by_piece.get(piece)
+
+    def save(self, path: StrPath) -> None:
+        """Write the model in the format that the name of `path` asks for."""
+        from tokwb.api.conversion import convert
+
+        convert(self, path)
+
+    # Encoding.
+
+    def encode(
+        self,
+        text: str,
+        *,
+        bos: bool = False,
+        eos: bool = False,
+        prefix_space: bool = True,
+        allow_special: bool = False,
+    ) -> list[int]:
+        """The ids of `text`. With `prefix_space=False` it continues an earlier text."""
+        if not (bos or eos or allow_special):
+            return self._encode_plain(text, prefix_space)
+        ids: list[int] = []
+        for (start, end), special in self._stretches(text, bos, eos, allow_special):
+            if special is None:
+                ids += self._encode_plain(text[start:end], prefix_space or bool(ids))
+            else:
+                ids.append(special)
+        return ids
+
+    def segment(
+        self,
+        text: str,
+        *,
+        bos: bool = False,
+        eos: bool = False,
+        prefix_space: bool = True,
+        allow_special: bool = False,
+    ) -> list[str]:
+        """The pieces of `text` in the shown notation: `['_fur', 'ious', 'ly']`."""
+        ids = self.encode(
+            text, bos=bos, eos=eos, prefix_space=prefix_space, allow_special=allow_special
+        )
+        return [self.shown_piece(id_) for id_ in ids]
+
+    def spans(
+        self,
+        text: str,
+        *,
+        bos: bool = False,
+        eos: bool = False,
+        prefix_space: bool = True,
+        allow_special: bool = False,
+    ) -> list[Span]:
+        """Where each token of `encode` stands in `text`, as (start, end) in code points."""
+        spans: list[Span] = []
+        for (start, end), special in self._stretches(text, bos, eos, allow_special):
+            if special is None:
+                inner = self._plain_spans(text[start:end], prefix_space or bool(spans))
+                spans += [(start + left, start + right) for left, right in inner]
+            else:
+                spans.append((start, end))
+        return spans
+
+    def encode_batch(self, texts: Iterable[str], *, threads: int | None = None) -> list[list[int]]:
+        """`encode` for each text."""
+        return [self._encode_plain(text, True) for text in self._listed(texts)]
+
+    def encode_flat(self, texts: Iterable[str], *, threads: int | None = None) -> "FlatIds":
+        """All ids in one array, and offsets: text `i` is `ids[offsets[i]:offsets[i + 1]]`."""
+        import numpy as np
+
+        rows = self.encode_batch(texts, threads=threads)
+        offsets = np.fromiter(accumulate(map(len, rows), initial=0), np.int64)
+        return np.fromiter(chain.from_iterable(rows), np.int32), offsets
+
+    def decode_pieces(
+        self, pieces: Iterable[str], *, skip_special: bool = False, prefix_space: bool = True
+    ) -> str:
+        """The text of pieces in the shown notation: the inverse of `segment`."""
+        ids = [id_ for shown in pieces for id_ in self._ids_of_shown(shown)]
+        return self.decode(ids, skip_special=skip_special, prefix_space=prefix_space)
+
+    # Shared steps.
+
+    def _stretches(
+        self, text: str, bos: bool, eos: bool, allow_special: bool
+    ) -> Iterator[tuple[Span, int | None]]:
+        """Cut `text` into special tokens, each with its id, and the plain stretches between."""
+        check_text(text)
+        if bos:
+            yield (0, 0), self._role_id("bos")
+        start = 0
+        if allow_special and self._special_ids:
+            for match in self._special_pattern.finditer(text):
+                yield (start, match.start()), None
+                yield match.span(), self._special_ids[match[0]]
+                start = match.end()
+        yield (start, len(text)), None
+        if eos:
+            yield (len(text), len(text)), self._role_id("eos")
+
+    def _role_id(self, role: str) -> int:
+        if role not in self._vocabulary.roles:
+            raise TokwbError(f"{self.name} has no {role} token; train a model with --{role}")
+        return self._vocabulary.roles[role]
+
+    def _checked_id(self, id_: int) -> int:
+        try:
+            if 0 <= operator.index(id_) < len(self._vocabulary.pieces):
+                return operator.index(id_)
+        except TypeError:
+            raise TokwbError(f"the id {id_!r} is not a whole number") from None
+        raise TokwbError(f"{self.name} has no id {id_}; its ids are 0 to {self.vocab_size - 1}")
+
+    @staticmethod
+    def _listed(texts: Iterable[str]) -> list[str]:
+        if isinstance(texts, str):
+            raise TokwbError("expected several texts, but got one string; put it in a list")
+        return list(texts)
+
+    def _ids_of_shown(self, shown: str) -> list[int]:
+        piece = read_shown(shown)
+        if piece in self._reserved_ids and shown == show(piece):
+            return [self._reserved_ids[piece]]
+        if piece in self._text_ids:
+            return [self._text_ids[piece]]
+        if not self._byte_ids:
+            raise TokwbError(f"{self.name} has no piece '{show(piece)}'")
+        return [self._byte_ids[byte] for byte in piece]
+
+    @cached_property
+    def _special_ids(self) -> dict[str, int]:
+        specials = self._vocabulary.ids_of_kind(Kind.SPECIAL)
+        return {piece.decode(): id_ for piece, id_ in specials.items()}
+
+    @cached_property
+    def _special_pattern(self) -> re.Pattern[str]:
+        longest_first = sorted(self._special_ids, key=len, reverse=True)
+        return re.compile("|".join(map(re.escape, longest_first)))
+
+    @cached_property
+    def _reserved_ids(self) -> dict[bytes, int]:
+        vocabulary = self._vocabulary
+        return vocabulary.ids_of_kind(Kind.UNKNOWN) | vocabulary.ids_of_kind(Kind.SPECIAL)
+
+    @cached_property
+    def _text_ids(self) -> dict[bytes, int]:
+        return self._vocabulary.ids_of_kind(Kind.TEXT)
+
+    @cached_property
+    def _byte_ids(self) -> list[int]:
+        return self._vocabulary.byte_ids()
+
+    @cached_property
+    def _ids_by_piece(self) -> dict[str, int]:
+        return {self.piece(id_): id_ for id_ in range(self.vocab_size)}

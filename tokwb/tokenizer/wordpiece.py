@@ -1,0 +1,82 @@
+"""A WordPiece vocabulary run by our kernels. Its pieces do not spell the text, as the others do."""
+
+from collections.abc import Iterable
+from functools import cached_property, partial
+
+from tokwb.kernel._decoder import Decoder
+from tokwb.text.bert_words import bert_words, continues_a_word, word_places
+from tokwb.text.normalizing import clusters
+from tokwb.tokenizer.native import NativeTokenizer
+from tokwb.tokenizer.protocol import Span, StreamDecoder, Tokenizer
+from tokwb.vocabulary import Kind
+
+
+def _words(text: str, prefix_space: bool) -> list[str]:
+    words = bert_words(text)
+    if not prefix_space and continues_a_word(text):
+        words[0] = words[0].removeprefix(" ")
+    return words
+
+
+class WordPieceTokenizer(NativeTokenizer):
+    """The longest pieces that fit, inside the words of BERT's rule. It loses text."""
+
+    def _encode_plain(self, text: str, prefix_space: bool) -> list[int]:
+        return self._encode_words(_words(self._normalized(text), prefix_space))
+
+    def _plain_spans(self, text: str, prefix_space: bool) -> list[Span]:
+        origins = [(at, end) for part, at, end in clusters(text, self._rules) for _ in part]
+        normalized = self._normalized(text)
+        words = _words(normalized, prefix_space)
+        spans: list[Span] = []
+        for word, places in zip(words, word_places(normalized), strict=True):
+            for id_ in self._encode_words([word]):
+                piece, is_text = self.piece_bytes(id_), self._vocabulary.kinds[id_] is Kind.TEXT
+                size = len(piece.decode().removeprefix(" ")) if is_text else len(places)
+                start, end = origins[places[0]][0], origins[places[size - 1]][1]
+                space_is_free = start > (spans[-1][1] if spans else 0)
+                if piece.startswith(b" ") and space_is_free and text[start - 1].isspace():
+                    start -= 1
+                spans.append((start, end))
+                places = places[size:]
+        return spans
+
+    def decode(
+        self, ids: Iterable[int], *, skip_special: bool = False, prefix_space: bool = True
+    ) -> str:
+        if skip_special:
+            kinds = self._vocabulary.kinds
+            ids = [id_ for id_ in map(self._checked_id, ids) if kinds[id_] is not Kind.SPECIAL]
+        return super().decode(ids, prefix_space=prefix_space)
+
+    def stream_decoder(
+        self, *, skip_special: bool = False, prefix_space: bool = True
+    ) -> StreamDecoder:
+        return _WordStream(self, skip_special, prefix_space)
+
+    @cached_property
+    def _decoder(self) -> Decoder:
+        """As in BERT's decoder, a reserved token is a word, and no space comes before `.,!?`."""
+        spellings = [
+            piece[piece.startswith((b" .", b" ,", b" !", b" ?")) :]
+            if kind is Kind.TEXT
+            else b" " + piece
+            for piece, kind in zip(self._vocabulary.pieces, self._vocabulary.kinds, strict=True)
+        ]
+        return Decoder(spellings, (), True)
+
+
+class _WordStream:
+    """Every WordPiece piece is whole characters, so nothing is ever held back."""
+
+    def __init__(self, tokenizer: Tokenizer, skip_special: bool, prefix_space: bool) -> None:
+        self._decode = partial(tokenizer.decode, skip_special=skip_special)
+        self._at_start = prefix_space
+
+    def push(self, id: int) -> str:
+        text = self._decode([id], prefix_space=self._at_start)
+        self._at_start &= not text
+        return text
+
+    def flush(self) -> str:
+        return ""
