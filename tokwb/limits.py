@@ -44,3 +44,9 @@ MAX_TOTAL_COUNT = 2**62
 
 MAX_REPLAYED_WORDS = 2**31 - 1
 """A corpus for `--engine tokenizers`, which is shown every word and counts pairs in 32 bits."""
+
+MAX_LABELLED_CHARACTERS = 128 * 2**20
+MAX_EXAMPLES = 1_000_000
+"""A task's file or a treebank, which is held in memory."""
+MAX_SENTENCE_LINES = 10_000
+"""One sentence of a CoNLL or CoNLL-U file."""
