@@ -11,7 +11,8 @@ from twins import all_splits, encode_by_listing, small_unigram
 import tokwb
 from tokwb import TokwbError
 from tokwb.algorithms.shared.alphabet import Alphabet
-from tokwb.algorithms.shared.options import OBJECTIVES, TrainOptions
+from tokwb.algorithms.shared.options import TrainOptions
+from tokwb.algorithms.table import OBJECTIVES
 from tokwb.algorithms.unigram.estimation import digamma
 from tokwb.algorithms.unigram.seeding import seed
 from tokwb.text.counts import Words
@@ -23,7 +24,7 @@ seeds = st.integers(0, 2**32 - 1)
 
 def seeded(corpus, size=10**6):
     """The lattice of a dict of counts, the spelling of each piece, and the first guesses."""
-    alphabet = Alphabet(tuple(map(str.encode, LETTERS)), TrainOptions(vocab=10**6))
+    alphabet = Alphabet(tuple(map(str.encode, LETTERS)), TrainOptions(algo="unigram", vocab=10**6))
     words = Words.of(list(map(str.encode, corpus)), corpus.values())
     lattice, guesses = seed(alphabet.spell(words), alphabet, size)
     return lattice, spellings(lattice), guesses

@@ -12,11 +12,11 @@ from rich.cells import cell_len
 from toy_models import bert, longest, score_tables, unigram
 
 import tokwb
+from tokwb.algorithms.validation import validate
 from tokwb.api.loading import BUNDLED_MODELS
 from tokwb.limits import MAX_COMPARE_CHARACTERS
 from tokwb.views.comparison import print_comparison
 from tokwb.views.terminal import make_console
-from tokwb.vocabulary import validate
 
 
 def drawn(text, *models, width=80):

@@ -10,10 +10,11 @@ from itertools import pairwise
 
 from tokwb.algorithms.bpe.merge_steps import Merger
 from tokwb.algorithms.shared.symbols import single_symbols
+from tokwb.algorithms.table import ALGORITHMS
 from tokwb.analysis.splits import Splitter, best_paths
 from tokwb.text.normalizing import normalize
 from tokwb.tokenizer.protocol import Tokenizer
-from tokwb.vocabulary import ALGORITHMS, Kind, Vocabulary, is_utf8
+from tokwb.vocabulary import Kind, Vocabulary, is_utf8
 
 UNREACHABLE, INTERMEDIATE, UNUSED = FINDINGS = ("unreachable", "intermediate", "unused")
 

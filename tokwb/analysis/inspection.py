@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
+from tokwb.algorithms.table import algorithm_of
 from tokwb.analysis.audit import FINDINGS, INTERMEDIATE, UNREACHABLE, UNUSED, audit
 from tokwb.api.loading import DEFAULT_MODEL, Model, load
 from tokwb.corpus.batches import read_batches
@@ -117,7 +118,8 @@ def _check_request(
     if not has_corpus and (sort == "count" or only in (UNUSED, INTERMEDIATE)):
         request = "--sort count" if sort == "count" else f"--only {only}"
         raise TokwbError(f"{request} needs a corpus; give one with -f")
-    if tokenizer.algo != {"score": "unigram", "rank": "bpe"}.get(sort, tokenizer.algo):
+    algorithm = algorithm_of(tokenizer.algo)
+    if not {"score": algorithm.has_scores, "rank": algorithm.has_merges}.get(sort, True):
         raise TokwbError(
             f"{tokenizer.name} is a {tokenizer.algo} model, whose pieces have no {sort}; "
             "choose another --sort"

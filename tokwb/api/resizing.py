@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field, replace
 
-from tokwb.algorithms.bpe import resizing as bpe
+from tokwb.algorithms.record import Resizing
 from tokwb.algorithms.shared.editing import essential_ids, keeping, renumbering
 from tokwb.algorithms.shared.shrinking import most_needed
-from tokwb.algorithms.unigram import resizing as unigram
+from tokwb.algorithms.table import algorithm_of, titles_of
 from tokwb.api.loading import Model, load
 from tokwb.corpus.documents import ReadOptions
 from tokwb.corpus.reading import Paths
@@ -19,9 +19,6 @@ from tokwb.text.counts import WordCounts
 from tokwb.tokenizer.making import make_tokenizer
 from tokwb.tokenizer.protocol import Tokenizer
 from tokwb.vocabulary import Vocabulary
-
-_GROWERS = {"bpe": bpe.grow, "unigram": unigram.grow}
-_PIECE_GRAPHS = {"bpe": bpe.piece_graph, "unigram": unigram.piece_graph}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,13 +54,13 @@ def resize(
     threads = thread_count(threads)
     reading = ReadOptions(encoding=encoding, whole_files=whole_files, field=field)
     source = corpus_of(corpus, reading, counts, min_count, max_words, scheduler)
-    old = _resizable(load(model), vocab)
+    old, resizing = _resizable(load(model), vocab)
     counted = source.count(old.rules, threads, progress)
     kept = set(range(len(old)))
     if vocab > len(old):
-        new = _GROWERS[old.algo](old, counted, vocab, threads, progress)
+        new = resizing.grow(old, counted, vocab, threads, progress)
     else:
-        graph = _PIECE_GRAPHS[old.algo](old)
+        graph = resizing.piece_graph(old)
         kept = most_needed(old, graph, counted.words, vocab, essential_ids(old), progress)
         new = keeping(old, kept)
     if len(new) < vocab:
@@ -78,11 +75,11 @@ def resize(
     )
 
 
-def _resizable(tokenizer: Tokenizer, size: int) -> Vocabulary:
-    if tokenizer.algo not in _GROWERS:
+def _resizable(tokenizer: Tokenizer, size: int) -> tuple[Vocabulary, Resizing]:
+    if (resizing := algorithm_of(tokenizer.algo).resizing) is None:
         raise TokwbError(
-            f"only BPE and unigram models can be resized, and {tokenizer.name} is "
-            f"{tokenizer.algo}; train a new model of the size that you need"
+            f"only {titles_of(lambda entry: entry.resizing)} models can be resized, and "
+            f"{tokenizer.name} is {tokenizer.algo}; train a new model of the size that you need"
         )
     vocabulary = to_native(tokenizer).vocabulary
     if size < (least := len(essential_ids(vocabulary))):
@@ -90,4 +87,4 @@ def _resizable(tokenizer: Tokenizer, size: int) -> Vocabulary:
             f"--vocab {size} is too small: {tokenizer.name} must keep {least} bytes, basic "
             f"characters and reserved tokens. Use --vocab {least} or more"
         )
-    return vocabulary
+    return vocabulary, resizing()

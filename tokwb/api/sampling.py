@@ -5,8 +5,8 @@ import threading
 from array import array
 from collections.abc import Callable
 
-from tokwb.algorithms.bpe.dropout import dropout_segmenter, word_splitter
-from tokwb.algorithms.unigram.sampling import tempered_segmenter
+from tokwb.algorithms.record import Sampling
+from tokwb.algorithms.table import algorithm_of, titles_of
 from tokwb.api.loading import DEFAULT_MODEL, Model, load
 from tokwb.errors import TokwbError, check_range
 from tokwb.interchange.importing import to_native
@@ -16,7 +16,6 @@ from tokwb.text.patterns import pattern_splitter
 from tokwb.tokenizer.native import NativeTokenizer
 from tokwb.vocabulary import Vocabulary
 
-_KNOBS = {"unigram": "temperature", "bpe": "dropout"}
 _RANGES = {"temperature": (MIN_TEMPERATURE, MAX_TEMPERATURE), "dropout": (0, 1)}
 
 
@@ -32,11 +31,7 @@ def sampler(
     With a `seed`, the same calls in the same order give the same splits, on any platform.
     """
     tokenizer, given = load(model), {"temperature": temperature, "dropout": dropout}
-    if (knob := _KNOBS.get(tokenizer.algo)) is None:
-        raise TokwbError(
-            f"{tokenizer.name} is {tokenizer.algo}, and only BPE and unigram models can be "
-            "sampled; choose another model"
-        )
+    knob = _sampling_of(tokenizer.algo, tokenizer.name).option
     value = given.pop(knob)
     [(other, unwanted)] = given.items()
     if value is None or unwanted is not None:
@@ -85,9 +80,9 @@ class _RandomTokenizer(NativeTokenizer):
 
     def __init__(self, vocabulary: Vocabulary, name: str, amount: float, state: int) -> None:
         super().__init__(vocabulary, name)
-        make = dropout_segmenter if self.algo == "bpe" else tempered_segmenter
-        self._segmenter, self._amount = make(vocabulary, amount, state), amount
-        self._split = _splitter(vocabulary)
+        sampling = _sampling_of(vocabulary.algo, name)
+        self._segmenter, self._amount = sampling.segmenter(vocabulary, amount, state), amount
+        self._split = _splitter(vocabulary, sampling)
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -103,7 +98,16 @@ class _RandomTokenizer(NativeTokenizer):
         return array("i", ids).tolist()
 
 
-def _splitter(vocabulary: Vocabulary) -> Callable[[str], list[str]]:
+def _sampling_of(algo: str, name: str) -> Sampling:
+    if (sampling := algorithm_of(algo).sampling) is None:
+        raise TokwbError(
+            f"{name} is {algo}, and only {titles_of(lambda entry: entry.sampling)} models can be "
+            "sampled; choose another model"
+        )
+    return sampling()
+
+
+def _splitter(vocabulary: Vocabulary, sampling: Sampling) -> Callable[[str], list[str]]:
     if vocabulary.rules.byte_level:
         return pattern_splitter(vocabulary.rules.pattern)
-    return word_splitter(vocabulary) if vocabulary.algo == "bpe" else lambda text: [text]
+    return sampling.word_splitter(vocabulary) if sampling.word_splitter else lambda text: [text]

@@ -1,12 +1,13 @@
 """`tokwb.count`, `tokwb.train` and `tokwb.train_from_texts`."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from importlib import import_module
 from typing import Any, cast, overload
 
+from tokwb.algorithms.record import Algorithm
 from tokwb.algorithms.shared.alphabet import check_size
 from tokwb.algorithms.shared.options import TrainOptions
+from tokwb.algorithms.table import BPE, DEFAULT_ALGORITHM, chosen_algorithm, titles_of
 from tokwb.corpus.documents import ReadOptions
 from tokwb.corpus.reading import Paths
 from tokwb.corpus.sources import Corpus, corpus_of
@@ -18,17 +19,14 @@ from tokwb.text.counts import WordCounts
 from tokwb.text.rules import rules_for
 from tokwb.tokenizer.making import make_tokenizer
 from tokwb.tokenizer.protocol import Tokenizer
-from tokwb.vocabulary import ALGORITHMS, Vocabulary
 
 ENGINES = ("native", "sentencepiece", "tokenizers")
-
-Trainer = Callable[[WordCounts, TrainOptions, Progress], Vocabulary]
 
 
 def count(
     corpus: Paths | WordCounts,
     *,
-    algo: str = "unigram",
+    algo: str = DEFAULT_ALGORITHM,
     normalize: str | None = None,
     lowercase: bool = False,
     split_digits: bool = False,
@@ -45,9 +43,9 @@ def count(
     progress: Progress = silent,
 ) -> WordCounts:
     """Count the words of a corpus, to `train` from many times. The options are those of `train`."""
-    check_choice("--algo", algo, ALGORITHMS)
+    chosen_algorithm(algo)
     rules = rules_for(
-        algo="bpe" if byte_level and algo == "unigram" else algo,
+        algo=BPE.name if byte_level and algo == DEFAULT_ALGORITHM else algo,
         normalize=normalize,
         lowercase=lowercase,
         split_digits=split_digits,
@@ -68,7 +66,7 @@ def train(
 def train(  # type: ignore[misc]
     corpus: Paths | WordCounts,
     *,
-    algo: str = "unigram",
+    algo: str = DEFAULT_ALGORITHM,
     vocab: int | Sequence[int] = 32000,
     objective: str | None = None,
     engine: str = "native",
@@ -98,9 +96,11 @@ def train(  # type: ignore[misc]
     """
     several = isinstance(vocab, Sequence) and not isinstance(vocab, str)
     sizes = list(cast(Sequence[int], vocab) if several else [cast(int, vocab)])
-    _check_request(algo, engine, objective, sizes, scheduler)
+    algorithm = chosen_algorithm(algo)
+    _check_request(algorithm, engine, objective, sizes, scheduler)
     options = TrainOptions(
         algo=algo,
+        conventions=algorithm.conventions,
         objective="likelihood" if objective is None else objective,
         rules=rules_for(
             algo=algo,
@@ -122,10 +122,9 @@ def train(  # type: ignore[misc]
     reading = ReadOptions(encoding=encoding, whole_files=whole_files, field=field)
     source = corpus_of(corpus, reading, counts, min_count, max_words, scheduler)
     if engine == "native":
-        trained = _train_native(source, largest_first, progress)
+        trained = _train_native(algorithm, source, largest_first, progress)
     else:
-        reference = import_module(f"tokwb.engines.{engine}_trainer")
-        trained = [reference.train_reference(source, largest_first[0], progress)]
+        trained = [_train_reference(engine, source, largest_first[0], progress)]
     tokenizers = dict(zip(sorted(by_size, reverse=True), trained, strict=True))
     for size, tokenizer in tokenizers.items():
         if tokenizer.vocab_size < size:
@@ -137,13 +136,22 @@ def train(  # type: ignore[misc]
 
 
 def _check_request(
-    algo: str, engine: str, objective: str | None, sizes: list[int], scheduler: str | None
+    algorithm: Algorithm,
+    engine: str,
+    objective: str | None,
+    sizes: list[int],
+    scheduler: str | None,
 ) -> None:
     check_choice("--engine", engine, ENGINES)
     if not sizes:
         raise TokwbError("--vocab names no size; give one, such as 32000")
-    if objective is not None and algo != "unigram":
-        raise TokwbError(f"--objective is for --algo unigram; {algo} has none, so leave it out")
+    if objective is not None:
+        if not algorithm.objectives:
+            raise TokwbError(
+                f"--objective is for --algo {titles_of(lambda entry: entry.objectives)}; "
+                f"{algorithm.name} has none, so leave it out"
+            )
+        check_choice("--objective", objective, algorithm.objectives)
     if engine == "native":
         return
     if objective not in (None, "likelihood"):
@@ -168,18 +176,11 @@ def train_from_texts(texts: Iterable[str], **options: Any) -> Any:
 
 
 def _train_native(
-    corpus: Corpus, largest_first: list[TrainOptions], progress: Progress
+    algorithm: Algorithm, corpus: Corpus, largest_first: list[TrainOptions], progress: Progress
 ) -> list[Tokenizer]:
     options = largest_first[0]
     counts = corpus.count(options.rules, options.threads, progress)
-    # Only the algorithm in use is imported: BPE trains without NumPy.
-    if len(largest_first) == 1:
-        module = import_module(f"tokwb.algorithms.{options.algo}.trainer")
-        trainer: Trainer = getattr(module, f"train_{options.algo}")
-        vocabularies = [trainer(counts, options, progress)]
-    else:
-        module = import_module(f"tokwb.algorithms.{options.algo}.sizes")
-        vocabularies = module.train_sizes(counts, largest_first, progress)
+    vocabularies = algorithm.train(counts, largest_first, progress)
     origin = counts.origin()
     if options.objective != "likelihood":
         origin["objective"] = options.objective
@@ -187,3 +188,15 @@ def _train_native(
         make_tokenizer(replace(vocabulary, origin=origin), f"{options.algo}-{len(vocabulary)}")
         for vocabulary in vocabularies
     ]
+
+
+def _train_reference(
+    engine: str, corpus: Corpus, options: TrainOptions, progress: Progress
+) -> Tokenizer:
+    if engine == "sentencepiece":
+        from tokwb.engines.sentencepiece_trainer import train_with_sentencepiece
+
+        return train_with_sentencepiece(corpus, options, progress)
+    from tokwb.engines.tokenizers_trainer import train_with_tokenizers
+
+    return train_with_tokenizers(corpus, options, progress)

@@ -5,13 +5,13 @@ from collections.abc import Callable
 
 import click
 
+from tokwb.algorithms.table import ALGORITHMS, DEFAULT_ALGORITHM
 from tokwb.cli import options
 from tokwb.corpus.counts_file import SUFFIX
 from tokwb.corpus.reading import STANDARD_INPUT
 from tokwb.limits import DEFAULT_MAX_WORDS
 from tokwb.runtime.files import has_suffix, split_compression
 from tokwb.text.rules import NORMAL_FORMS
-from tokwb.vocabulary import ALGORITHMS
 
 corpus_files = click.argument(
     "files", type=options.PATH, nargs=-1, required=True, metavar="FILE..."
@@ -26,8 +26,10 @@ model_output = click.option(
 
 
 def algo(help_text: str) -> Callable[[options.Function], options.Function]:
-    choice = click.Choice(ALGORITHMS, case_sensitive=False)
-    return click.option("--algo", type=choice, default="unigram", show_default=True, help=help_text)
+    choice = click.Choice(tuple(ALGORITHMS), case_sensitive=False)
+    return click.option(
+        "--algo", type=choice, default=DEFAULT_ALGORITHM, show_default=True, help=help_text
+    )
 
 
 text_rules = options.stacked(

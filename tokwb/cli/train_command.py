@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from tokwb.algorithms.shared.options import OBJECTIVES
+from tokwb.algorithms.table import OBJECTIVES
 from tokwb.api.conversion import FORMAT_OF_SUFFIX, output_format
 from tokwb.api.training import ENGINES, train
 from tokwb.cli import corpus_options, options

@@ -4,16 +4,17 @@ from collections.abc import Iterable, Mapping
 
 from tokwb.algorithms.bpe.trainer import SymbolMerge
 from tokwb.algorithms.shared.alphabet import Alphabet
-from tokwb.vocabulary import Vocabulary
+from tokwb.vocabulary import SCORE_GRID, Vocabulary
 
 
 def unigram_vocabulary(alphabet: Alphabet, scores: Mapping[bytes, float]) -> Vocabulary:
-    """Scores become multiples of 1/128, whose sums are exact, so that ties break alike anywhere."""
+    """The likeliest pieces that there is room for, with their scores put on our grid."""
     longer = scores.keys() - alphabet.pieces
     learned = sorted(longer, key=lambda piece: (-scores[piece], piece))[: alphabet.room]
     least = min(scores.values())
     rounded = [
-        round(scores.get(piece, least) * 128) / 128 for piece in (*alphabet.pieces, *learned)
+        round(scores.get(piece, least) * SCORE_GRID) / SCORE_GRID
+        for piece in (*alphabet.pieces, *learned)
     ]
     return alphabet.vocabulary(learned, scores=rounded)
 

@@ -11,6 +11,7 @@ import regex
 
 from tokwb.algorithms.shared.alphabet import Alphabet, with_alphabet
 from tokwb.algorithms.shared.options import TrainOptions
+from tokwb.algorithms.table import algorithm_of
 from tokwb.corpus.blocks import NEW_DOCUMENT
 from tokwb.corpus.sources import Corpus
 from tokwb.engines.layout import number_merges, unigram_vocabulary
@@ -30,16 +31,20 @@ from tokwb.vocabulary import Vocabulary
 
 _SKIPS_THE_LINE = "\u2585"
 """sentencepiece's own mark for an unknown character."""
-_LONGEST_PIECE = {"unigram": 16, "bpe": 512}
-"""As ours for unigram. Our BPE has no limit, and this is the library's highest."""
+_LONGEST_SCORED_PIECE = 16
+"""As in our unigram trainer."""
+_LONGEST_MERGED_PIECE = 512
+"""Our BPE has no limit, and this is the library's highest."""
 _SENTENCE = re.compile(rf"(?s).{{1,{MAX_WORD_BYTES}}}(?= |\Z)|.{{{MAX_WORD_BYTES}}}")
 _BESIDE_DIGIT = regex.compile(r"(?<=[^ ])(?=\p{N})|(?<=\p{N}\p{M}*)(?=\P{M})")
 _LOGGED_SIZE = re.compile(r"\] (?:Merged: freq=\d+ merges|EM sub_iter=\d+ size)=(\d+)")
 
 
-def train_reference(corpus: Corpus, options: TrainOptions, progress: Progress) -> Tokenizer:
-    if options.algo == "wordpiece" or options.rules.byte_level:
-        option = "--byte-level" if options.rules.byte_level else "--algo wordpiece"
+def train_with_sentencepiece(
+    corpus: Corpus, options: TrainOptions, progress: Progress
+) -> Tokenizer:
+    if not algorithm_of(options.algo).sentencepiece_model or options.rules.byte_level:
+        option = "--byte-level" if options.rules.byte_level else f"--algo {options.algo}"
         raise TokwbError(f"sentencepiece cannot honour {option}; use --engine native or tokenizers")
     # The alphabet is known only once all has been read, and a pipe can be read only once.
     with scratch_file() as blocks:
@@ -54,7 +59,7 @@ def train_reference(corpus: Corpus, options: TrainOptions, progress: Progress) -
 
 def _learn(source: WordCounts | IO[bytes], progress: Progress, alphabet: Alphabet) -> Vocabulary:
     options = alphabet.options
-    mark = end_mark(alphabet) if options.algo == "unigram" else ""
+    mark = "" if _learns_merges(alphabet) else end_mark(alphabet)
     settings = _settings(alphabet, mark)
     if isinstance(source, WordCounts):
         settings["input_format"] = "tsv"
@@ -75,18 +80,23 @@ def _learn(source: WordCounts | IO[bytes], progress: Progress, alphabet: Alphabe
         for entry in model.pieces
         if entry.type == PieceType.NORMAL and not (mark and mark in entry.piece)
     }
-    if options.algo == "unigram":
+    if not _learns_merges(alphabet):
         return unigram_vocabulary(alphabet, scores)
     learned, merges = number_merges(alphabet, _halves(scores, alphabet))
     return alphabet.vocabulary(learned, merges=merges)
+
+
+def _learns_merges(alphabet: Alphabet) -> bool:
+    return algorithm_of(alphabet.options.algo).has_merges
 
 
 def _settings(alphabet: Alphabet, mark: str) -> dict[str, Any]:
     """The text arrives normalised and with its first space. Bytes and roles are added after."""
     options = alphabet.options
     characters = b"".join(alphabet.pieces).decode().replace(_SKIPS_THE_LINE, "") + mark
+    longest = _LONGEST_MERGED_PIECE if _learns_merges(alphabet) else _LONGEST_SCORED_PIECE
     return {
-        "model_type": options.algo,
+        "model_type": algorithm_of(options.algo).sentencepiece_model,
         "vocab_size": 1 + len(characters) + alphabet.room,  # with its unknown token
         "hard_vocab_limit": False,
         "bos_id": -1,
@@ -97,7 +107,7 @@ def _settings(alphabet: Alphabet, mark: str) -> dict[str, Any]:
         "add_dummy_prefix": False,
         "remove_extra_whitespaces": False,
         "allow_whitespace_only_pieces": True,
-        "max_sentencepiece_length": _LONGEST_PIECE[options.algo],
+        "max_sentencepiece_length": longest,
         "max_sentence_length": 2**30,
         "input_sentence_size": 0,
         "num_threads": options.threads,
@@ -130,7 +140,7 @@ def _with_ends_marked(sentences: Iterable[str], mark: str) -> Iterator[str]:
     """Put `mark` after a word the second time that it ends a sentence."""
     seen: Counter[str] = Counter()
     for sentence in sentences:
-        ending = sentence[-_LONGEST_PIECE["unigram"] :].rpartition(" ")[2]
+        ending = sentence[-_LONGEST_SCORED_PIECE:].rpartition(" ")[2]
         seen[ending] += 1
         yield sentence + mark * (seen[ending] == 2)
 
@@ -164,7 +174,7 @@ def _progress_reader(alphabet: Alphabet) -> Callable[[str], tuple[int, int] | No
         if not (logged := _LOGGED_SIZE.search(line)):
             return None
         sizes.append(int(logged[1]))
-        if alphabet.options.algo == "bpe":
+        if _learns_merges(alphabet):
             return sizes[-1], alphabet.room
         return sizes[0] - sizes[-1], sizes[0] - alphabet.room
 

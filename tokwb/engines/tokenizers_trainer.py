@@ -9,6 +9,7 @@ from typing import Any
 from tokwb.algorithms.bpe.trainer import white_space_last
 from tokwb.algorithms.shared.alphabet import Alphabet, with_alphabet
 from tokwb.algorithms.shared.options import TrainOptions
+from tokwb.algorithms.table import algorithm_of
 from tokwb.corpus.sources import Corpus
 from tokwb.engines.layout import number_merges, unigram_vocabulary
 from tokwb.engines.process import Job, run_job
@@ -35,15 +36,17 @@ _REPLAYED_CHARACTERS = 2**12
 _LOGGED_MERGES = re.compile(r'"Compute merges","current":(\d+),"total":(\d+)')
 
 
-def train_reference(corpus: Corpus, options: TrainOptions, progress: Progress) -> Tokenizer:
+def train_with_tokenizers(corpus: Corpus, options: TrainOptions, progress: Progress) -> Tokenizer:
+    if (model_type := algorithm_of(options.algo).tokenizers_model) is None:
+        raise TokwbError(f"tokenizers cannot honour --algo {options.algo}; use --engine native")
     counts = corpus.count(options.rules, options.threads, progress)
     if counts.total > MAX_REPLAYED_WORDS:
         raise TokwbError(
             f"the corpus has {counts.total:,} words, and tokenizers must be shown each one, up to "
             f"{MAX_REPLAYED_WORDS:,}; scale the counts down, or use another --engine"
         )
-    learn = {"bpe": _learn_bpe, "unigram": _learn_unigram, "wordpiece": _learn_wordpiece}[
-        options.algo
+    learn = {"BPE": _learn_bpe, "Unigram": _learn_unigram, "WordPiece": _learn_wordpiece}[
+        model_type
     ]
     vocabulary = with_alphabet(counts, options, partial(learn, counts, progress))
     text = json_writer.serialize(vocabulary).decode()

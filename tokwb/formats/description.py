@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tokwb.text.notation import show
-from tokwb.vocabulary import Kind, Vocabulary
+from tokwb.vocabulary import SCORE_GRID, Kind, Vocabulary
 
 SPACE_MARK = "\u2581"
 BYTE_OF_TOKEN = {f"<0x{value:02X}>": bytes([value]) for value in range(256)}
@@ -48,7 +48,7 @@ class Description:
 def rounding_limits(vocabulary: Vocabulary) -> list[Limit]:
     """Sums of our own scores are exact. Other scores add up differently in each library."""
     scores = vocabulary.scores
-    if all((score * 128).is_integer() for score in scores):
+    if all((score * SCORE_GRID).is_integer() for score in scores):
         return []
 
     def is_near_tie(mismatch: Mismatch) -> bool:
@@ -56,8 +56,8 @@ def rounding_limits(vocabulary: Vocabulary) -> list[Limit]:
         return math.isclose(before, after, rel_tol=1e-6)
 
     statement = (
-        "The scores are not multiples of 1/128, so each library rounds their sums in its own way, "
-        "and the ids may differ where two splits score almost alike."
+        f"The scores are not multiples of 1/{SCORE_GRID}, so each library rounds their sums in its "
+        "own way, and the ids may differ where two splits score almost alike."
     )
     return [Limit(statement, is_near_tie)]
 

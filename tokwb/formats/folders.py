@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any
 
+from tokwb.algorithms.table import algorithm_of
 from tokwb.errors import TokwbError
 from tokwb.formats import native
 from tokwb.runtime.files import StrPath, check_output, write_whole
@@ -83,10 +84,12 @@ def transformers_config(vocabulary: Vocabulary, inherited: Mapping[str, Any]) ->
         config[f"{role}_token"] = None if id_ is None else vocabulary.pieces[id_].decode()
     special = [piece.decode() for piece in vocabulary.ids_of_kind(Kind.SPECIAL)]
     config |= {_NAMED_TOKENS[token]: token for token in special if token in _NAMED_TOKENS}
-    if vocabulary.algo == "wordpiece":
+    conventions = algorithm_of(vocabulary.algo).conventions
+    if conventions.reserved_tokens_are_words:
         for unknown in vocabulary.ids_of_kind(Kind.UNKNOWN):
             config["unk_token"] = unknown.decode()
-        config["model_input_names"] = ["input_ids", "token_type_ids", "attention_mask"]
+    if conventions.model_input_names:
+        config["model_input_names"] = list(conventions.model_input_names)
     return config
 
 

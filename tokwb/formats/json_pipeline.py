@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from tokwb.algorithms.table import algorithm_of
 from tokwb.formats.byte_alphabet import GPT2_PATTERN
 from tokwb.text.rules import TextRules
 
@@ -44,7 +45,7 @@ class Pipeline:
     obstacles: list[str] = field(default_factory=list)
 
     def rules(self, algo: str) -> TextRules:
-        word_rule = "pattern" if self.byte_level else "bert" if algo == "wordpiece" else "classes"
+        word_rule = "pattern" if self.byte_level else algorithm_of(algo).conventions.word_rules[0]
         return TextRules(
             normalize=self.normalize,
             lowercase=self.lowercase,

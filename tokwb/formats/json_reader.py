@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from tokwb.algorithms.table import algorithm_of
 from tokwb.formats.byte_alphabet import read_bytes
 from tokwb.formats.description import (
     BYTE_OF_TOKEN,
@@ -40,7 +41,7 @@ def describe(document: Document, tokens: list[str], config: Mapping[str, Any]) -
     model, pipeline = document["model"], read_pipeline(document)
     algo = model["type"].lower()
     pieces, kinds = zip(*_pieces(document, tokens, pipeline), strict=True)
-    scores = [score for _, score in model["vocab"]] if algo == "unigram" else []
+    scores = [score for _, score in model["vocab"]] if algorithm_of(algo).has_scores else []
     reserved = {
         tokens[i]: i for i, kind in enumerate(kinds) if kind in (Kind.SPECIAL, Kind.UNKNOWN)
     }
@@ -49,14 +50,14 @@ def describe(document: Document, tokens: list[str], config: Mapping[str, Any]) -
         pieces=pieces,
         kinds=kinds,
         scores=tuple(scores + [0.0] * (len(pieces) - len(scores))) if scores else (),
-        merges=tuple(_merges(model)) if algo == "bpe" else (),
+        merges=tuple(_merges(model)) if algorithm_of(algo).has_merges else (),
         rules=pipeline.rules(algo),
         roles=_roles(document, config, reserved),
         origin={"library": "tokenizers"},
     )
     obstacles = (*pipeline.obstacles, *_model_obstacles(document, vocabulary))
     limits = [SPACE_MARK_LIMIT] if pipeline.space_mark == SPACE_MARK else []
-    if algo == "unigram" and model["byte_fallback"]:
+    if scores and model["byte_fallback"]:
         limits += lookup_limits(_bytes_read_from_text(vocabulary, tokens))
     return Description(vocabulary, obstacles, tuple(limits))
 
@@ -122,14 +123,14 @@ def _model_obstacles(document: Document, vocabulary: Vocabulary) -> Iterator[str
         if not added["special"]:
             yield f"added tokens that are cut out of the text first, such as {added['content']!r}"
             break
-    if vocabulary.algo == "wordpiece":
+    if model["type"] == "WordPiece":
         if model["max_input_chars_per_word"] != BERT_WORD_LIMIT:
             yield f"a limit of {model['max_input_chars_per_word']} characters a word"
-    elif vocabulary.algo == "wordlevel":
+    elif model["type"] == "WordLevel":
         yield "the WordLevel algorithm"
     elif not vocabulary.byte_ids():
         yield "no byte fallback"
-    elif vocabulary.algo == "unigram":
+    elif model["type"] == "Unigram":
         yield from characters_without_pieces(vocabulary)
     else:
         options = ("continuing_subword_prefix", "end_of_word_suffix", "ignore_merges")

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from tokwb.algorithms.table import algorithm_of
 from tokwb.errors import TokwbError
 from tokwb.formats.byte_alphabet import GPT2_PATTERN, spell_bytes
 from tokwb.formats.json_pipeline import Step, sequence
@@ -25,14 +26,15 @@ def dump(document: Mapping[str, Any]) -> bytes:
 
 def tokens_of(vocabulary: Vocabulary) -> list[str]:
     """Each piece as `tokenizers` spells it."""
+    prefix = algorithm_of(vocabulary.algo).conventions.continuation_prefix
 
     def token_of(piece: bytes, kind: Kind) -> str:
         if kind is Kind.BYTE:
             return show_byte(piece[0])
         if kind is Kind.TEXT and vocabulary.rules.byte_level:
             return spell_bytes(piece)
-        if kind is Kind.TEXT and vocabulary.algo == "wordpiece":
-            return piece[1:].decode() if piece.startswith(b" ") else "##" + piece.decode()
+        if kind is Kind.TEXT and prefix:
+            return piece[1:].decode() if piece.startswith(b" ") else prefix + piece.decode()
         return piece.decode()
 
     return check_distinct(list(map(token_of, vocabulary.pieces, vocabulary.kinds)))
@@ -47,26 +49,26 @@ def check_distinct(tokens: list[str]) -> list[str]:
 
 
 def to_document(vocabulary: Vocabulary) -> Document:
+    if (model_type := algorithm_of(vocabulary.algo).tokenizers_model) is None:
+        raise TokwbError(f"a tokenizer.json cannot hold the {vocabulary.algo} algorithm")
     tokens, rules = tokens_of(vocabulary), vocabulary.rules
     roles = {role: tokens[id_] for role, id_ in vocabulary.roles.items()}
     special = [tokens[id_] for id_ in vocabulary.ids_of_kind(Kind.SPECIAL).values()]
     unknown = next((tokens[id_] for id_ in vocabulary.ids_of_kind(Kind.UNKNOWN).values()), None)
-    if vocabulary.algo == "wordpiece" and unknown:
+    if model_type == "WordPiece" and unknown:
         normalizer = {"lowercase": rules.lowercase, "strip_accents": False}
         document = bert_document(tokens, [*special, unknown], unknown, normalizer, roles)
         document["normalizer"] = sequence("normalizer", [*_forms(rules), document["normalizer"]])
         return document
     ids = {token: id_ for id_, token in enumerate(tokens)}
-    is_bpe = vocabulary.algo == "bpe"
+    write_model = _bpe if model_type == "BPE" else _unigram
     return _document(
         added_tokens=_added_tokens(special, ids),
         normalizer=sequence("normalizer", _normalizers(rules)),
         pre_tokenizer=sequence("pre_tokenizer", _pre_tokenizers(rules)),
         post_processor=_template(["A"], ["B"], roles, ids),
         decoder=_decoder(rules),
-        model=_bpe(vocabulary, tokens, unknown)
-        if is_bpe
-        else _unigram(vocabulary, tokens, unknown),
+        model=write_model(vocabulary, tokens, unknown),
     )
 
 

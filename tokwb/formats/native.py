@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, fields
 from typing import Any
 
+from tokwb.algorithms.table import algorithm_of
 from tokwb.errors import TokwbError
 from tokwb.limits import MAX_PIECE_BYTES, MAX_VOCAB_SIZE
 from tokwb.runtime.files import StrPath, read_model_bytes
@@ -16,10 +17,11 @@ SUFFIX = ".tokwb.json"
 
 
 def serialize(vocabulary: Vocabulary) -> bytes:
+    fallback = algorithm_of(vocabulary.algo).conventions.fallback
     head = {
         "format": FORMAT,
         "algo": vocabulary.algo,
-        "settings": asdict(vocabulary.rules) | {"fallback": vocabulary.fallback},
+        "settings": asdict(vocabulary.rules) | {"fallback": fallback},
         "roles": dict(vocabulary.roles),
         "origin": dict(vocabulary.origin),
     }
@@ -107,8 +109,8 @@ def parse(document: dict[str, Any]) -> Vocabulary:
         roles=_field(document, "roles", dict),
         origin=_field(document, "origin", dict),
     )
-    if fallback != vocabulary.fallback:
-        raise TokwbError(f"its fallback is {fallback!r}, but {algo} has {vocabulary.fallback!r}")
+    if fallback != (expected := algorithm_of(algo).conventions.fallback):
+        raise TokwbError(f"its fallback is {fallback!r}, but {algo} has {expected!r}")
     if not all(isinstance(value, str | int) for value in vocabulary.origin.values()):
         raise TokwbError("its 'origin' holds something other than strings and whole numbers")
     return vocabulary
@@ -130,7 +132,8 @@ def _parse_pieces(
     records: list[Any], algo: str
 ) -> tuple[list[bytes], list[Kind], list[float], list[Merge]]:
     pieces, kinds, scores, merges = [], [], [], []
-    kind_named, text, scored = {kind.value: kind for kind in Kind}, Kind.TEXT, algo == "unigram"
+    kind_named, text = {kind.value: kind for kind in Kind}, Kind.TEXT
+    scored = algorithm_of(algo).has_scores
     for id_, record in enumerate(records):
         try:
             if record["id"] != id_:

@@ -5,6 +5,7 @@ from typing import Any
 
 from sentencepiece import sentencepiece_model_pb2
 
+from tokwb.algorithms.table import algorithm_of
 from tokwb.errors import TokwbError
 from tokwb.formats.description import (
     BYTE_OF_TOKEN,
@@ -46,8 +47,8 @@ def describe(content: bytes) -> Description:
         algo=algo,
         pieces=pieces,
         kinds=kinds,
-        scores=scores if algo == "unigram" else (),
-        merges=_merges(model, pieces) if algo == "bpe" else (),
+        scores=scores if algorithm_of(algo).has_scores else (),
+        merges=_merges(model, pieces) if algorithm_of(algo).has_merges else (),
         rules=rules,
         roles={role: controls[piece] for role, piece in roles.items() if piece in controls},
         origin={"library": "sentencepiece"},
@@ -82,7 +83,8 @@ def _merges(model: Any, pieces: tuple[bytes, ...]) -> tuple[Merge, ...]:
 
 
 def _obstacles(model: Any, vocabulary: Vocabulary) -> Iterator[str]:
-    if vocabulary.algo not in ("unigram", "bpe"):
+    algorithm = algorithm_of(vocabulary.algo)
+    if not algorithm.sentencepiece_model:
         yield f"the {vocabulary.algo} algorithm"
     if not model.trainer_spec.byte_fallback:
         yield "no byte fallback"
@@ -90,7 +92,7 @@ def _obstacles(model: Any, vocabulary: Vocabulary) -> Iterator[str]:
         yield "spaces at the ends of words (treat_whitespace_as_suffix)"
     if model.denormalizer_spec.precompiled_charsmap:
         yield "a denormaliser"
-    if vocabulary.algo == "bpe" and Kind.UNUSED in vocabulary.kinds:
+    if algorithm.has_merges and Kind.UNUSED in vocabulary.kinds:
         yield "pieces that are merged and then split again (unused pieces)"
     # A character that no other piece holds stands alone whether or not it is user-defined.
     held = set("".join(entry.piece for entry in model.pieces if entry.type == PieceType.NORMAL))

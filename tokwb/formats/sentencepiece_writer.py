@@ -1,5 +1,6 @@
 """Our BPE and unigram vocabularies as a sentencepiece `.model`."""
 
+from tokwb.algorithms.table import algorithm_of
 from tokwb.errors import TokwbError
 from tokwb.formats.description import SPACE_MARK
 from tokwb.formats.json_writer import check_distinct, tokens_of
@@ -16,7 +17,9 @@ def serialize(vocabulary: Vocabulary) -> bytes:
     for token, score, kind in zip(tokens, _scores(vocabulary), vocabulary.kinds, strict=True):
         model.pieces.add(piece=token, score=score, type=TYPE_OF_KIND[kind])
     spec = model.trainer_spec
-    spec.model_type = schema.TrainerSpec.ModelType.Value(vocabulary.algo.upper())
+    spec.model_type = schema.TrainerSpec.ModelType.Value(
+        algorithm_of(vocabulary.algo).sentencepiece_model
+    )
     spec.vocab_size = len(vocabulary)
     spec.byte_fallback = True
     ids = {"unk": vocabulary.kinds.index(Kind.UNKNOWN), **vocabulary.roles}
@@ -41,7 +44,7 @@ def _tokens(vocabulary: Vocabulary) -> list[str]:
 
 def _scores(vocabulary: Vocabulary) -> list[float]:
     """A BPE piece scores minus the place of its first merge; a character is below them all."""
-    if vocabulary.algo == "unigram":
+    if vocabulary.scores:
         return list(vocabulary.scores)
     ranks = dict.fromkeys(merge.rank for merge in vocabulary.merges)
     places = {rank: place for place, rank in enumerate(ranks)}

@@ -8,6 +8,7 @@ from functools import partial
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
+from tokwb.algorithms.table import algorithm_of
 from tokwb.errors import TokwbError, import_extra
 from tokwb.formats import json_writer, native, tiktoken_ranks, vocab_txt
 from tokwb.formats.description import (
@@ -42,6 +43,10 @@ def _imported(source: Tokenizer) -> tuple[Vocabulary, list[Limit]]:
     return unchecked_native(source).vocabulary, import_limits(source)
 
 
+def _reserves_words(source: Tokenizer) -> bool:
+    return algorithm_of(source.algo).conventions.reserved_tokens_are_words
+
+
 def _to_tokwb(source: Tokenizer, path: str, threads: int) -> Export:
     vocabulary, limits = _imported(source)
     content = native.serialize(vocabulary)
@@ -63,7 +68,7 @@ def _to_json(source: Tokenizer, path: str, threads: int) -> Export:
         with library_errors("tokenizers cannot run the result"):
             return [row.ids for row in library.encode_batch_fast(texts, add_special_tokens=False)]
 
-    if source.special_tokens or source.algo == "wordpiece":
+    if source.special_tokens or _reserves_words(source):
         statement = (
             "tokenizers reads special tokens out of text unless you set encode_special_tokens = "
             "True, and its decoder keeps the space added after one."
@@ -74,10 +79,11 @@ def _to_json(source: Tokenizer, path: str, threads: int) -> Export:
 
 def _json_content(source: Tokenizer) -> tuple[bytes, list[Limit]]:
     if content := stored_file(source, "tokenizer.json"):
-        spelled = _reserved_spellings(source.vocabulary) if source.algo != "bpe" else []
+        looks_up = not algorithm_of(source.algo).has_merges
+        spelled = _reserved_spellings(source.vocabulary) if looks_up else []
         return content, lookup_limits(spelled)
     vocabulary, limits = _imported(source)
-    if vocabulary.algo == "unigram":
+    if vocabulary.scores:
         for feature in characters_without_pieces(vocabulary):
             raise TokwbError(f"it has {feature}, which tokenizers would score differently")
         tokens = [*_reserved_spellings(vocabulary), *BYTE_OF_TOKEN]
@@ -113,7 +119,11 @@ def _to_folder(source: Tokenizer, path: str, threads: int) -> Export:
             ).input_ids
         return rows
 
-    if source.special_tokens and source.vocabulary.rules.first_space and source.algo != "wordpiece":
+    if (
+        source.special_tokens
+        and source.vocabulary.rules.first_space
+        and not _reserves_words(source)
+    ):
         limits.append(Limit("transformers decodes the space added after a special token as text."))
     return Export(files, encode, limits)
 
@@ -139,10 +149,12 @@ def _to_sentencepiece(source: Tokenizer, path: str, threads: int) -> Export:
     from tokwb.formats.sentencepiece_normalizer import normalizer_limits
     from tokwb.reference.sentencepiece_tokenizer import SentencePieceTokenizer
 
-    if source.algo == "wordpiece" or source.vocabulary.rules.byte_level:
-        raise TokwbError("a .model cannot hold WordPiece or byte-level BPE; use tokenizer.json")
     content, limits = stored_file(source, "sentencepiece"), []
     if content is None:
+        algorithm = algorithm_of(source.algo)
+        if not algorithm.sentencepiece_model or source.vocabulary.rules.byte_level:
+            kind = "byte-level BPE" if algorithm.sentencepiece_model else algorithm.title
+            raise TokwbError(f"a .model cannot hold {kind}; use tokenizer.json")
         vocabulary, inherited = _imported(source)
         content = sentencepiece_writer.serialize(vocabulary)
         # A source that also reads U+2581 as a space loses nothing.
@@ -179,7 +191,7 @@ def _to_tiktoken(source: Tokenizer, path: str, threads: int) -> Export:
 
 
 def _to_vocab_txt(source: Tokenizer, path: str, threads: int) -> Export:
-    if source.algo != "wordpiece":
+    if algorithm_of(source.algo).tokenizers_model != "WordPiece":
         raise TokwbError(f"vocab.txt holds only WordPiece, and this is {source.algo}")
     # BERT's own tokenizer can strip accents, so here that is no obstacle.
     strips_accents = description_of(source).obstacles == (STRIPS_ACCENTS,)

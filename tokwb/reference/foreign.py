@@ -5,6 +5,7 @@ from abc import abstractmethod
 from collections.abc import Iterable
 from functools import cached_property
 
+from tokwb.algorithms.table import algorithm_of
 from tokwb.formats.description import Description
 from tokwb.runtime.threads import thread_count
 from tokwb.text.normalizing import check_text
@@ -69,7 +70,8 @@ class ForeignTokenizer(Tokenizer):
     @cached_property
     def _dividers(self) -> frozenset[int]:
         """The tokens after which a text starts anew. To WordPiece a special token is a word."""
-        return frozenset(() if self.algo == "wordpiece" else self._special_ids.values())
+        are_words = algorithm_of(self.algo).conventions.reserved_tokens_are_words
+        return frozenset(() if are_words else self._special_ids.values())
 
 
 def stored_file(tokenizer: Tokenizer, format_name: str) -> bytes | None:

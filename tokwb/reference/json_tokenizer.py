@@ -8,6 +8,7 @@ from typing import Any
 
 import tokenizers
 
+from tokwb.algorithms.table import algorithm_of
 from tokwb.errors import TokwbError
 from tokwb.formats.json_pipeline import sequence, steps
 from tokwb.formats.json_reader import Document, describe
@@ -44,6 +45,7 @@ class JsonTokenizer(ForeignTokenizer):
         files = {"tokenizer.json": text.encode()} | ({"vocab.txt": vocab_txt} if vocab_txt else {})
         super().__init__(describe(document, self._tokens, self.config), name, files)
         self._library = _plain(library)
+        self._merges_only = algorithm_of(self.algo).has_merges
 
     def __reduce__(self) -> tuple[object, ...]:
         text = self.files["tokenizer.json"].decode()
@@ -58,7 +60,7 @@ class JsonTokenizer(ForeignTokenizer):
 
     def _kept_plain(self, text: str, encoding: Any) -> Any:
         """A model that looks text up, as T5's does, finds `</s>` in it even when told not to."""
-        if self.algo == "bpe" or (
+        if self._merges_only or (
             self._special_set.isdisjoint(encoding.ids) and not any(t in text for t in self._unknown)
         ):
             return encoding
@@ -123,7 +125,7 @@ class JsonTokenizer(ForeignTokenizer):
 
     @cached_property
     def _hiding(self) -> Any:
-        if self.algo == "bpe":
+        if self._merges_only:
             return self._library
         reserved = {self._tokens[id_] for id_ in self._reserved_ids.values()}
         return _load(_hide_tokens(json.loads(self._library.to_str()), reserved))

@@ -1,8 +1,9 @@
 """From a vocabulary to the kind of tokenizer that runs it."""
 
+from tokwb.algorithms.validation import validate
 from tokwb.text.patterns import NAMED_PATTERNS
 from tokwb.tokenizer.native import NativeTokenizer, WholeTextTokenizer
-from tokwb.vocabulary import Vocabulary, validate
+from tokwb.vocabulary import Vocabulary
 
 
 def make_tokenizer(vocabulary: Vocabulary, name: str) -> NativeTokenizer:
@@ -17,7 +18,7 @@ def trusting_tokenizer(vocabulary: Vocabulary, name: str) -> NativeTokenizer:
 
         named = vocabulary.rules.pattern in NAMED_PATTERNS.values()
         return (NamedPatternTokenizer if named else AnyPatternTokenizer)(vocabulary, name)
-    if vocabulary.algo == "wordpiece":
+    if vocabulary.rules.word_rule == "bert":
         from tokwb.tokenizer.wordpiece import WordPieceTokenizer
 
         return WordPieceTokenizer(vocabulary, name)

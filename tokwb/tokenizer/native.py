@@ -3,10 +3,10 @@
 import codecs
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from importlib import import_module
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, TypeVar
 
+from tokwb.algorithms.table import ALGORITHMS
 from tokwb.kernel._decoder import Decoder
 from tokwb.kernel._encoder import Encoder, Joins
 from tokwb.runtime.threads import borrow, map_in_order, thread_count
@@ -79,9 +79,7 @@ class NativeTokenizer(Tokenizer):
 
     @cached_property
     def _new_segmenter(self) -> Callable[[], object]:
-        algorithm = import_module(f"tokwb.algorithms.{self.algo}.segmenter")
-        maker: Callable[[], object] = algorithm.segmenter_maker(self._vocabulary)
-        return maker
+        return ALGORITHMS[self.algo].segmenting()(self._vocabulary)
 
     @cached_property
     def _joins(self) -> Joins:

@@ -29,13 +29,13 @@ def print_explanation(console: Console, explanation: Explanation) -> None:
     console.print(Text(spaced(explanation.pieces), _ACCENT))
     if not explanation.ids:
         console.print("The model drops all of this text.")
-    elif explanation.algo == "bpe":
-        _print_merges(console, explanation)
-    elif explanation.algo == "unigram":
+    elif explanation.splits:
         _print_splits(console, explanation)
         _print_boundaries(console, explanation)
-    else:
+    elif explanation.matches:
         _print_matches(console, explanation)
+    else:
+        _print_merges(console, explanation)
 
 
 def _print_merges(console: Console, explanation: Explanation) -> None:

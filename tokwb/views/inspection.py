@@ -6,6 +6,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
+from tokwb.algorithms.table import algorithm_of
 from tokwb.analysis.audit import INTERMEDIATE, UNREACHABLE, UNUSED
 from tokwb.analysis.inspection import Inspection, PieceEntry
 from tokwb.analysis.shared_pieces import Overlap
@@ -39,9 +40,10 @@ def print_summary(console: Console, inspection: Inspection) -> None:
     print_table(console, make_table(["", ""], _facts(inspection).items()))
     print_heading(console, "Audit")
     table = make_table([""] * 4, numeric=[1])
+    has_merges = algorithm_of(inspection.algo).has_merges
     for finding, meaning in _MEANINGS.items():
         count = getattr(inspection, finding)
-        if count is not None and (finding != INTERMEDIATE or inspection.algo == "bpe"):
+        if count is not None and (finding != INTERMEDIATE or has_merges):
             found = _longest_first(e for e in inspection.pieces if e.finding == finding)
             table.add_row(finding, f"{count:,}", meaning, Text(_examples(found, EXAMPLES // 2)))
     print_table(console, table)

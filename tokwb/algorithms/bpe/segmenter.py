@@ -1,9 +1,10 @@
-"""A BPE vocabulary, made ready for the kernel."""
+"""A BPE vocabulary, made ready for the kernel: to segment, or to sample by dropout."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 
-from tokwb.algorithms.bpe._segmenter import BpeSegmenter, MergeTable
+from tokwb.algorithms.bpe._segmenter import BpeSegmenter, DropoutSegmenter, MergeTable
 from tokwb.vocabulary import Kind, Vocabulary
 
 
@@ -19,3 +20,21 @@ def merge_table(vocabulary: Vocabulary) -> MergeTable:
             if len(piece) <= 4 and len(text := piece.decode()) == 1:
                 character_ids[ord(text)] = id_
     return MergeTable(vocabulary.merges, character_ids, vocabulary.byte_ids())
+
+
+def dropout_segmenter(vocabulary: Vocabulary, dropout: float, state: int) -> DropoutSegmenter:
+    return DropoutSegmenter(merge_table(vocabulary), dropout, state)
+
+
+def word_splitter(vocabulary: Vocabulary) -> Callable[[str], list[str]]:
+    """Cut before each run of white space, except between two characters that some piece joins.
+
+    Dropout must run on words: a dropped merge is tried again after each merge that is made, so in
+    a whole text nearly all would be made in the end.
+    """
+    pieces = map(bytes.decode, vocabulary.ids_of_kind(Kind.TEXT))
+    joined = {pair for piece in pieces for pair in re.findall(r"\S\s", piece)}
+    if not joined:
+        return re.compile(r"\s*\S+|\s+").findall
+    exceptions = "|".join(f"{re.escape(left)}(?={re.escape(right)})" for left, right in joined)
+    return re.compile(rf"(?<=\S)(?=\s)(?<!{exceptions})").split

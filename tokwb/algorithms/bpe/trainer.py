@@ -1,6 +1,6 @@
 """Training BPE: merge the most frequent pair of adjacent symbols, again and again."""
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import islice
 
 from tokwb.algorithms.bpe._frequent import FrequentPairs
@@ -13,6 +13,8 @@ from tokwb.vocabulary import Vocabulary
 
 SymbolMerge = tuple[int, int, int]
 """Left, right and result."""
+Learned = tuple[list[bytes], list[SymbolMerge]]
+"""The piece of each symbol, and the merges in the order learned."""
 
 
 def train_bpe(counts: WordCounts, options: TrainOptions, progress: Progress) -> Vocabulary:
@@ -76,3 +78,31 @@ def white_space_results(merges: Iterable[SymbolMerge], pieces: list[bytes]) -> s
         if left in late or right in late or pieces[result].decode().isspace():
             late.add(result)
     return late
+
+
+def train_bpe_sizes(
+    counts: WordCounts, largest_first: Sequence[TrainOptions], progress: Progress
+) -> list[Vocabulary]:
+    """Several sizes from one run: a smaller model is the first merges of a larger."""
+    learned: Learned = [], []
+
+    def learn(alphabet: Alphabet) -> Vocabulary:
+        nonlocal learned
+        learned = _first_merges(*learned, alphabet) or learn_merges(counts, alphabet, progress)
+        return vocabulary_of(*learned, alphabet)
+
+    return [with_alphabet(counts, options, learn) for options in largest_first]
+
+
+def _first_merges(
+    pieces: list[bytes], merges: list[SymbolMerge], alphabet: Alphabet
+) -> Learned | None:
+    """Just what a run of its own would learn, unless a merge needs a character that it lacks."""
+    first = merges[: alphabet.room]
+    kept = [*alphabet.pieces, *(pieces[result] for _, _, result in first)]
+    symbol_of = {piece: symbol for symbol, piece in enumerate(kept)}
+    if len(first) < alphabet.room or not symbol_of.keys() <= set(pieces):
+        return None
+    renumbered = [symbol_of.get(piece, -1) for piece in pieces]
+    first = [(renumbered[left], renumbered[right], renumbered[new]) for left, right, new in first]
+    return None if any(-1 in merge for merge in first) else (kept, first)

@@ -4,9 +4,12 @@ import sys
 from array import array
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from tokwb.algorithms.shared._spelling import count_characters, spell_words
+from tokwb.algorithms.shared.conventions import Conventions
 from tokwb.algorithms.shared.options import BYTE_TOKENS, NEVER_LEARNED, TrainOptions
 from tokwb.errors import TokwbError
 from tokwb.text.counts import WordCounts, Words
@@ -46,7 +49,7 @@ class Alphabet:
     def forbidden(self) -> frozenset[bytes]:
         """Spellings that other libraries would take for something other than text."""
         tokens = [self.options.unknown_token, *self.options.special_tokens, *BYTE_TOKENS]
-        if self.options.algo == "wordpiece":  # they spell the start of a word with no space
+        if self.options.conventions.continuation_prefix:  # they spell a word's start bare
             tokens = [" " + token for token in tokens]
         return frozenset(token.encode() for token in tokens)
 
@@ -87,7 +90,7 @@ def _code_of(piece: str) -> int:
 
 
 def _reserved_pieces(options: TrainOptions) -> list[tuple[bytes, Kind]]:
-    fallback = () if options.rules.byte_level or options.algo == "wordpiece" else range(256)
+    fallback = range(256) if options.conventions.lossless and not options.rules.byte_level else ()
     return [
         (options.unknown_token.encode(), Kind.UNKNOWN),
         *((token.encode(), Kind.SPECIAL) for token in options.special_tokens),
@@ -98,19 +101,11 @@ def _reserved_pieces(options: TrainOptions) -> list[tuple[bytes, Kind]]:
 def _required_pieces(options: TrainOptions) -> set[bytes]:
     if options.rules.byte_level:
         return {bytes([value]) for value in range(256)}
-    if options.algo == "wordpiece":
+    if not options.conventions.lossless:
         # Readers of a vocab.txt tell from its lack of capitals that a model lower-cases.
         covered = ALWAYS_COVERED.lower() if options.rules.lowercase else ALWAYS_COVERED
-        return {piece for character in covered for piece in _wordpiece_forms(character)}
+        return set(chain.from_iterable(map(options.conventions.character_pieces, covered)))
     return {character.encode() for character in ALWAYS_COVERED + "".join(options.special_tokens)}
-
-
-def _wordpiece_forms(character: str) -> list[bytes]:
-    """A piece for the character at the start of a word, and one for it further on."""
-    from tokwb.text.bert_words import bert_words, continues_a_word
-
-    later = [character] if continues_a_word(character) else []
-    return [piece.encode() for piece in bert_words(character) + later]
 
 
 def check_size(options: TrainOptions) -> None:
@@ -133,8 +128,8 @@ def with_alphabet(
     """
     check_size(options)
     required = _required_pieces(options)
-    is_lossy = options.algo == "wordpiece"
-    worth = _occurrences if is_lossy else character_savings
+    is_lossy = not options.conventions.lossless
+    worth = partial(_occurrences, options.conventions) if is_lossy else character_savings
     savings = {} if options.rules.byte_level else worth(counts.words, required)
     optional = sorted(savings, key=lambda piece: (-savings[piece], piece))
 
@@ -160,12 +155,12 @@ def character_savings(words: Words, required: set[bytes]) -> dict[bytes, int]:
     }
 
 
-def _occurrences(words: Words, required: set[bytes]) -> dict[bytes, int]:
+def _occurrences(conventions: Conventions, words: Words, required: set[bytes]) -> dict[bytes, int]:
     """For each optional piece of a WordPiece alphabet, how often its character occurs."""
     return {
         piece: count
         for character, count in count_characters(*words).items()
-        for piece in _wordpiece_forms(character)
+        for piece in conventions.character_pieces(character)
         if piece not in required
     }
 

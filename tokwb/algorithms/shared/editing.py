@@ -4,7 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from tokwb.algorithms.shared.alphabet import ALWAYS_COVERED
-from tokwb.algorithms.shared.options import BYTE_TOKENS, UNKNOWN_TOKEN
+from tokwb.algorithms.shared.conventions import UNKNOWN_TOKEN
+from tokwb.algorithms.shared.options import BYTE_TOKENS
 from tokwb.vocabulary import Kind, Merge, Vocabulary
 
 

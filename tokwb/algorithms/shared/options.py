@@ -2,16 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from tokwb.errors import TokwbError, check_choice, check_range
+from tokwb.algorithms.shared.conventions import Conventions
+from tokwb.errors import TokwbError, check_range
 from tokwb.limits import MAX_PIECE_BYTES, MAX_VOCAB_SIZE
 from tokwb.text.normalizing import check_text
 from tokwb.text.rules import TextRules
-from tokwb.vocabulary import ALGORITHMS
 
-OBJECTIVES = ("likelihood", "compression", "morphology", "balanced")
-UNKNOWN_TOKEN = "<unk>"
-BERT_ROLES = {"bos": "[CLS]", "eos": "[SEP]", "pad": "[PAD]"}
-BERT_SPECIAL = ("[PAD]", "[CLS]", "[SEP]", "[MASK]")
 NEVER_LEARNED = "\x00\u2581"
 """A `.model` file cannot hold NUL, and reads U+2581 as a space."""
 BYTE_TOKENS = frozenset(f"<0x{value:02X}>" for value in range(256))
@@ -19,7 +15,9 @@ BYTE_TOKENS = frozenset(f"<0x{value:02X}>" for value in range(256))
 
 @dataclass(frozen=True, kw_only=True)
 class TrainOptions:
-    algo: str = "unigram"
+    algo: str
+    conventions: Conventions = field(default_factory=Conventions)
+    """Those of its entry in the table of algorithms."""
     vocab: int = 32000
     objective: str = "likelihood"
     """Read by the native unigram trainer alone."""
@@ -31,26 +29,24 @@ class TrainOptions:
     threads: int = 1
 
     def __post_init__(self) -> None:
-        check_choice("--algo", self.algo, ALGORITHMS)
-        check_choice("--objective", self.objective, OBJECTIVES)
         check_range("--vocab", self.vocab, 1, MAX_VOCAB_SIZE)
         for token in self.special_tokens:
             _check_special(token, self.unknown_token)
 
     @property
     def unknown_token(self) -> str:
-        return "[UNK]" if self.algo == "wordpiece" else UNKNOWN_TOKEN
+        return self.conventions.unknown_token
 
     @property
     def roles(self) -> dict[str, str]:
         given = {"bos": self.bos, "eos": self.eos, "pad": self.pad}
-        usual = BERT_ROLES if self.algo == "wordpiece" else {}
+        usual = dict(self.conventions.roles)
         return usual | {role: token for role, token in given.items() if token is not None}
 
     @property
     def special_tokens(self) -> tuple[str, ...]:
-        """Each once, in the order of their ids: WordPiece's, `special`, then bos, eos and pad."""
-        usual = BERT_SPECIAL if self.algo == "wordpiece" else ()
+        """Each once, in the order of ids: the usual ones, `special`, then bos, eos and pad."""
+        usual = self.conventions.special_tokens
         return tuple(dict.fromkeys([*usual, *self.special, *self.roles.values()]))
 
 

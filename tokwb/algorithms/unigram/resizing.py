@@ -16,9 +16,9 @@ from tokwb.algorithms.unigram.trainer import train_unigram
 from tokwb.limits import MAX_VOCAB_SIZE
 from tokwb.runtime.progress import Progress
 from tokwb.text.counts import WordCounts
-from tokwb.vocabulary import Kind, Vocabulary
+from tokwb.vocabulary import SCORE_GRID, Kind, Vocabulary
 
-SCORE_STEP = 1 / 128
+SCORE_STEP = 1 / SCORE_GRID
 SPARE_CANDIDATES = 512
 """More than a new model spends on bytes and basic characters, which the old one may lack."""
 
@@ -33,7 +33,7 @@ def grow(
 ) -> Vocabulary:
     """A model of the full size has enough new pieces even if it has all the old ones too."""
     vocab = min(size + SPARE_CANDIDATES, MAX_VOCAB_SIZE)
-    options = TrainOptions(vocab=vocab, rules=old.rules, threads=threads)
+    options = TrainOptions(algo=old.algo, vocab=vocab, rules=old.rules, threads=threads)
     trained, taken = train_unigram(counts, options, progress), taken_spellings(old)
     new = {
         piece: trained.scores[id_]

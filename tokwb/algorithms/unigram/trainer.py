@@ -5,6 +5,7 @@ word the sum over its splits.
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,13 +18,11 @@ from tokwb.algorithms.unigram.objectives import OBJECTIVES, Objective
 from tokwb.algorithms.unigram.seeding import highest, seed
 from tokwb.runtime.progress import Progress
 from tokwb.text.counts import WordCounts
-from tokwb.vocabulary import Vocabulary
+from tokwb.vocabulary import SCORE_GRID, Vocabulary
 
 SEEDS_A_PIECE = 8
 LEAST_SEEDS = 256_000
 """A small vocabulary finds better pieces if it too starts from whole words."""
-SCORE_GRID = 128
-"""Scores are multiples of 1/128, so that sums are exact and every library breaks ties alike."""
 
 
 class Model(NamedTuple):
@@ -89,3 +88,30 @@ def vocabulary_of(model: Model, alphabet: Alphabet) -> Vocabulary:
     score = dict(zip([*model.lattice.alphabet, *learned], on_grid, strict=True))
     learned.sort(key=lambda piece: (-score[piece], piece))
     return alphabet.vocabulary(learned, scores=[score[p] for p in (*alphabet.pieces, *learned)])
+
+
+def train_unigram_sizes(
+    counts: WordCounts, largest_first: Sequence[TrainOptions], progress: Progress
+) -> list[Vocabulary]:
+    """Several sizes in one descent: each smaller model is pruned on from the one before."""
+    model: Model | None = None
+
+    def learn(alphabet: Alphabet) -> Vocabulary:
+        nonlocal model
+        start = _narrowed(model, alphabet) or first_model(counts, alphabet, progress)
+        model = shrink(start, alphabet, progress)
+        return vocabulary_of(model, alphabet)
+
+    return [with_alphabet(counts, options, learn) for options in largest_first]
+
+
+def _narrowed(model: Model | None, alphabet: Alphabet) -> Model | None:
+    """The pieces that this alphabet can spell, if they are enough to choose from."""
+    if model is None or not set(alphabet.pieces) <= set(model.lattice.alphabet):
+        return None
+    kept = model.lattice.spelled_by(set(alphabet.pieces))
+    characters = len(model.lattice.alphabet)
+    kept[:characters] = True  # the others stay in the lattice, and stand for their bytes
+    if kept[characters:].sum() < alphabet.room:
+        return None
+    return Model(model.lattice.keeping(kept), model.expected[kept])

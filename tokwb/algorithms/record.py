@@ -1,0 +1,79 @@
+"""What an entry in the table of algorithms says."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from tokwb.algorithms.shared.conventions import Conventions
+
+if TYPE_CHECKING:  # a first `encode` loads the table, and must not load the trainers with it
+    from tokwb.algorithms.shared.options import TrainOptions
+    from tokwb.algorithms.shared.shrinking import PieceGraph
+    from tokwb.runtime.progress import Progress
+    from tokwb.text.counts import WordCounts
+    from tokwb.vocabulary import Vocabulary
+
+    SegmenterMaker = Callable[[Vocabulary], Callable[[], object]]
+    """Makes a vocabulary ready. Each call of the result gives one thread its `Segmenter`."""
+
+
+class Training(NamedTuple):
+    train: Callable[[WordCounts, TrainOptions, Progress], Vocabulary]
+    train_sizes: (
+        Callable[[WordCounts, Sequence[TrainOptions], Progress], list[Vocabulary]] | None
+    ) = None
+    """Several sizes, the largest first, if they can share their work."""
+
+
+class Sampling(NamedTuple):
+    option: str
+    """The keyword of `tokwb.sampler` that says how random the splits are."""
+    segmenter: Callable[[Vocabulary, float, int], Any]
+    """Makes the random segmenter, from that option's value and a random state."""
+    word_splitter: Callable[[Vocabulary], Callable[[str], list[str]]] | None = None
+    """If it must be given words, not whole texts."""
+
+
+class Resizing(NamedTuple):
+    grow: Callable[[Vocabulary, WordCounts, int, int, Progress], Vocabulary]
+    """To a size, on so many threads."""
+    piece_graph: Callable[[Vocabulary], PieceGraph]
+    """What shrinking needs to know."""
+
+
+class Algorithm(NamedTuple):
+    """All that the rest of tokwb knows of an algorithm.
+
+    Each job is a function that imports the code for it, so only what is used is loaded: BPE trains
+    without NumPy. An algorithm leaves out the jobs that it cannot do.
+    """
+
+    name: str
+    """As `--algo` and model files spell it."""
+    title: str
+    """As a sentence spells it."""
+    training: Callable[[], Training]
+    segmenting: Callable[[], SegmenterMaker]
+    sampling: Callable[[], Sampling] | None = None
+    resizing: Callable[[], Resizing] | None = None
+    objectives: tuple[str, ...] = ()
+    """The choices for `--objective`."""
+    conventions: Conventions = Conventions()
+    has_scores: bool = False
+    """Its vocabularies hold a log probability for each piece."""
+    has_merges: bool = False
+    """Its vocabularies hold ranked merges. Tokens are built by those, and never looked up whole."""
+    tokenizers_model: str | None = None
+    """The type of model that holds it in a tokenizer.json, if one can."""
+    sentencepiece_model: str | None = None
+    """The same for a sentencepiece `.model`."""
+
+    def train(
+        self, counts: WordCounts, largest_first: Sequence[TrainOptions], progress: Progress
+    ) -> list[Vocabulary]:
+        """A vocabulary for each size."""
+        training = self.training()
+        if training.train_sizes and len(largest_first) > 1:
+            return training.train_sizes(counts, largest_first, progress)
+        return [training.train(counts, options, progress) for options in largest_first]
