@@ -85,7 +85,7 @@ def test_each_kind_of_file_gives_the_same_counts(count, name, content, options):
         ("c.jsonl", "[" * 100_000, {}, "line 1: .*too deeply nested"),
         ("c.parquet", PLAIN, {}, r"c\.parquet as Parquet"),
         ("c.counts.tsv", "elk\t7", {}, "line 1: the header .* use --counts"),
-        ("c.counts.tsv", TABLE.replace("format=1", "format=2"), {}, "format 2.*upgrade"),
+        ("c.counts.tsv", TABLE.replace("format=1", "format=3"), {}, "format 3.*upgrade"),
         ("c.counts.tsv", TABLE.replace("=no", "=maybe"), {}, "a setting is missing"),
         ("c.counts.tsv", HEADER + "<0xFF>\t1", {}, "line 2: .*not UTF-8"),
         ("c.counts.tsv", HEADER + "a\t-1", {}, "line 2: the count '-1'"),
@@ -171,7 +171,7 @@ def test_counts_are_64_bit_and_teach_as_their_text_does(tmp_path):
 def test_counts_can_be_cut_further_but_not_joined(scripts):
     finer = tokwb.count(scripts, split_digits=True)
     assert tokwb.count(tokwb.count(scripts), split_digits=True).words == finer.words
-    with pytest.raises(TokwbError, match="split_digits is True there"):
+    with pytest.raises(TokwbError, match="digits is 1 there"):
         tokwb.count(finer)
 
 

@@ -58,7 +58,7 @@ def last(**changes):
         ("bpe", last(merges=[[2**40, 257, 258]]), "has rank"),
         ("bpe", last(merges=[[0, 257, 258], [1, 257, 258]]), "same merge twice"),
         ("bpe", lambda model: model["pieces"][9].update(kind="unused"), "256 byte pieces"),
-        ("bpe", lambda model: model.update(format=2), "format 2.*upgrade tokwb"),
+        ("bpe", lambda model: model.update(format=3), "format 3.*upgrade tokwb"),
         ("bpe", lambda model: model.update(algo="lzw"), "algorithm must be one of"),
         ("bpe", lambda model: model.update(roles={"bos": 258}), "not that of a special token"),
         ("bpe", lambda model: model.update(pieces=[]), "0 pieces"),

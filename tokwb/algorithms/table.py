@@ -12,6 +12,7 @@ from tokwb.algorithms.record import Algorithm, Resizing, Sampling, Training
 from tokwb.algorithms.shared.conventions import Conventions
 from tokwb.algorithms.wordpiece.conventions import BERT_CONVENTIONS
 from tokwb.errors import TokwbError, check_choice
+from tokwb.text.rules import TRAINING_RULES
 
 if TYPE_CHECKING:
     from tokwb.algorithms.record import SegmenterMaker
@@ -86,7 +87,7 @@ BPE = Algorithm(
     segmenting=_bpe_segmenting,
     sampling=_bpe_sampling,
     resizing=_bpe_resizing,
-    conventions=Conventions(word_rules=("classes", "pattern")),
+    conventions=Conventions(word_rules=(*TRAINING_RULES, "pattern")),
     has_merges=True,
     tokenizers_model="BPE",
     sentencepiece_model="BPE",

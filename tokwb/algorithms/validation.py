@@ -18,6 +18,8 @@ def validate(vocabulary: Vocabulary) -> None:
         raise TokwbError(f"it has {len(vocabulary):,} pieces; 1 to {MAX_VOCAB_SIZE:,} are allowed")
     if vocabulary.rules.word_rule not in algorithm.conventions.word_rules:
         raise TokwbError(f"{vocabulary.algo} cannot use the word rule {vocabulary.rules.word_rule}")
+    if vocabulary.rules.byte_level and "pattern" not in algorithm.conventions.word_rules:
+        raise TokwbError(f"{vocabulary.algo} cannot be byte-level")
     _check_pieces(vocabulary)
     _check_fallback(vocabulary, algorithm)
     _check_scores(vocabulary, algorithm)

@@ -108,6 +108,6 @@ def _sampling_of(algo: str, name: str) -> Sampling:
 
 
 def _splitter(vocabulary: Vocabulary, sampling: Sampling) -> Callable[[str], list[str]]:
-    if vocabulary.rules.byte_level:
-        return pattern_splitter(vocabulary.rules.pattern)
+    if vocabulary.rules.pattern:
+        return pattern_splitter(vocabulary.rules.pattern, vocabulary.rules.digits)
     return sampling.word_splitter(vocabulary) if sampling.word_splitter else lambda text: [text]

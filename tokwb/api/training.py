@@ -16,7 +16,7 @@ from tokwb.limits import DEFAULT_MAX_WORDS
 from tokwb.runtime.progress import Progress, silent
 from tokwb.runtime.threads import thread_count
 from tokwb.text.counts import WordCounts
-from tokwb.text.rules import rules_for
+from tokwb.text.options import TextOptions
 from tokwb.tokenizer.making import make_tokenizer
 from tokwb.tokenizer.protocol import Tokenizer
 
@@ -29,7 +29,10 @@ def count(
     algo: str = DEFAULT_ALGORITHM,
     normalize: str | None = None,
     lowercase: bool = False,
+    words: str | None = None,
+    digits: int | None = None,
     split_digits: bool = False,
+    max_piece_length: int | None = None,
     byte_level: bool = False,
     pattern: str | None = None,
     counts: bool = False,
@@ -43,15 +46,18 @@ def count(
     progress: Progress = silent,
 ) -> WordCounts:
     """Count the words of a corpus, to `train` from many times. The options are those of `train`."""
-    chosen_algorithm(algo)
-    rules = rules_for(
-        algo=BPE.name if byte_level and algo == DEFAULT_ALGORITHM else algo,
+    text = TextOptions(
         normalize=normalize,
         lowercase=lowercase,
+        words=words,
+        digits=digits,
         split_digits=split_digits,
+        max_piece_length=max_piece_length,
         byte_level=byte_level,
         pattern=pattern,
     )
+    algorithm = BPE if algo == DEFAULT_ALGORITHM else chosen_algorithm(algo)  # it has more rules
+    rules = text.rules(algorithm.conventions.word_rules)
     reading = ReadOptions(encoding=encoding, whole_files=whole_files, field=field)
     source = corpus_of(corpus, reading, counts, min_count, max_words, scheduler)
     return source.count(rules, thread_count(threads), progress)
@@ -76,7 +82,10 @@ def train(  # type: ignore[misc]
     pad: str | None = None,
     normalize: str | None = None,
     lowercase: bool = False,
+    words: str | None = None,
+    digits: int | None = None,
     split_digits: bool = False,
+    max_piece_length: int | None = None,
     byte_level: bool = False,
     pattern: str | None = None,
     counts: bool = False,
@@ -98,18 +107,21 @@ def train(  # type: ignore[misc]
     sizes = list(cast(Sequence[int], vocab) if several else [cast(int, vocab)])
     algorithm = chosen_algorithm(algo)
     _check_request(algorithm, engine, objective, sizes, scheduler)
+    text = TextOptions(
+        normalize=normalize,
+        lowercase=lowercase,
+        words=words,
+        digits=digits,
+        split_digits=split_digits,
+        max_piece_length=max_piece_length,
+        byte_level=byte_level,
+        pattern=pattern,
+    )
     options = TrainOptions(
         algo=algo,
         conventions=algorithm.conventions,
         objective="likelihood" if objective is None else objective,
-        rules=rules_for(
-            algo=algo,
-            normalize=normalize,
-            lowercase=lowercase,
-            split_digits=split_digits,
-            byte_level=byte_level,
-            pattern=pattern,
-        ),
+        rules=text.rules(algorithm.conventions.word_rules),
         special=(special,) if isinstance(special, str) else tuple(special),
         bos=bos,
         eos=eos,

@@ -11,7 +11,8 @@ from tokwb.corpus.counts_file import SUFFIX
 from tokwb.corpus.reading import STANDARD_INPUT
 from tokwb.limits import DEFAULT_MAX_WORDS
 from tokwb.runtime.files import has_suffix, split_compression
-from tokwb.text.rules import NORMAL_FORMS
+from tokwb.text.patterns import NAMED_PATTERNS
+from tokwb.text.rules import NORMAL_FORMS, TRAINING_RULES
 
 corpus_files = click.argument(
     "files", type=options.PATH, nargs=-1, required=True, metavar="FILE..."
@@ -39,12 +40,26 @@ text_rules = options.stacked(
         help="Bring text to a Unicode normal form.  [default: none]",
     ),
     click.option("--lowercase", is_flag=True, help="Lower-case text, character by character."),
-    click.option("--split-digits", is_flag=True, help="Make every digit a word of its own."),
+    click.option(
+        "--words",
+        type=click.Choice(TRAINING_RULES, case_sensitive=False),
+        help="Where training cuts words: between letters, digits and punctuation; between scripts, "
+        "so that digits join punctuation; or at spaces only.  [default: classes]",
+    ),
+    click.option("--digits", type=int, metavar="N", help="Cut numbers into words of N digits."),
+    click.option("--split-digits", is_flag=True, help="The same as --digits 1."),
+    click.option(
+        "--max-piece-length",
+        type=int,
+        metavar="N",
+        help="The most characters in a learned piece, its space included.",
+    ),
     click.option("--byte-level", is_flag=True, help="BPE over bytes, as GPT-2 has it."),
     click.option(
         "--pattern",
-        metavar="gpt2|cl100k|REGEX",
-        help="What a word is, with --byte-level.  [default: gpt2]",
+        metavar="NAME|REGEX",
+        help=f"What a word is, with --byte-level: {', '.join(NAMED_PATTERNS)}, or a regular "
+        "expression.  [default: gpt2]",
     ),
 )
 scheduler = click.option(

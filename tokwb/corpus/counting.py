@@ -20,6 +20,7 @@ from tokwb.text.boundaries import CHUNK_STEPS, Class, cutter_for, step_table
 from tokwb.text.counts import Words
 from tokwb.text.normalizing import normalize
 from tokwb.text.rules import TextRules
+from tokwb.text.runs import cut_further
 
 _UNCUT = 2**31
 _BATCH_BYTES = 2**17
@@ -69,7 +70,7 @@ class WordCounter:
         """Add words that were counted before, by `rules`."""
         self._rules.check_refines(rules, source)
         self._check_total(words.weighted_bytes(), source)
-        if rules == self._rules:
+        if rules.cuts_alike(self._rules):
             self._deliver(words)
             return
         for word, count in zip(words.spellings(), words.counts, strict=True):
@@ -106,7 +107,7 @@ class WordCounter:
             chunks = Words(*select(letters=False))
         split = self._cutter.split
         for words in _split_chunks(chunks, split) if split else [chunks]:
-            self._deliver(words)
+            self._deliver(cut_further(words, self._rules))
 
     def _check_total(self, weighted_bytes: int, source: str) -> None:
         self.weighted_bytes += weighted_bytes

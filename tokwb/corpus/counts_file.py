@@ -2,9 +2,8 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import asdict
 from itertools import islice
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from tokwb.corpus.reading import BOM, OnBytes, display_name, line_place, open_text, read_lines
 from tokwb.errors import TokwbError, warn
@@ -14,7 +13,8 @@ from tokwb.text.counts import WordCounts, Words
 from tokwb.text.notation import printable, read_shown, show
 from tokwb.text.rules import TextRules
 
-FORMAT = 1
+FORMATS = ("1", "2")
+"""A file is written in the lowest format that holds its rules."""
 SUFFIX = ".counts.tsv"
 _MARK = "#tokwb-counts"
 _FLAGS = {"yes": True, "no": False}
@@ -22,8 +22,9 @@ _ROWS_AT_A_TIME = 2**16
 
 
 def write_counts(counts: WordCounts, file: BinaryIO) -> None:
-    settings = [f"{name}={_show_setting(value)}" for name, value in asdict(counts.rules).items()]
-    file.write(f"{_MARK} format={FORMAT} {' '.join(settings)}\n".encode())
+    settings = {"format": counts.rules.file_format} | counts.rules.settings()
+    shown = (f"{name}={_show_setting(value)}" for name, value in settings.items())
+    file.write(f"{_MARK} {' '.join(shown)}\n".encode())
     rows = zip(counts.words.spellings(), counts.words.counts, strict=True)
     while lines := [f"{show(word)}\t{count}\n" for word, count in islice(rows, _ROWS_AT_A_TIME)]:
         file.write("".join(lines).encode())
@@ -128,8 +129,16 @@ def _read_word(shown: str) -> bytes:
     return word
 
 
-def _show_setting(value: str | bool) -> str:
-    return ("yes" if value else "no") if isinstance(value, bool) else show(value.encode())
+def _show_setting(value: str | bool | int) -> str:
+    return ("yes" if value else "no") if isinstance(value, bool) else show(str(value).encode())
+
+
+def _read_setting(name: str, shown: str) -> str | bool | int:
+    """A setting has the type of its default."""
+    default = getattr(TextRules(), name, "")
+    if isinstance(default, bool):
+        return _FLAGS[shown]
+    return int(shown) if isinstance(default, int) else read_shown(shown).decode()
 
 
 def _parse_header(header: str, place: str) -> TextRules:
@@ -140,20 +149,12 @@ def _parse_header(header: str, place: str) -> TextRules:
             "text<TAB>count, use --counts"
         )
     given = dict(field.partition("=")[::2] for field in fields)
-    if (number := given.pop("format", "none")) != str(FORMAT):
+    if (number := given.pop("format", "none")) not in FORMATS:
         raise TokwbError(
-            f"{place}: it has format {number}, and this tokwb reads format {FORMAT}; "
+            f"{place}: it has format {number}, and this tokwb reads up to {FORMATS[-1]}; "
             "upgrade tokwb, or count the text again"
         )
     try:
-        settings: dict[str, Any] = {
-            name: _FLAGS[given.pop(name)]
-            if isinstance(default, bool)
-            else read_shown(given.pop(name)).decode()
-            for name, default in asdict(TextRules()).items()
-        }
-        if given:
-            raise KeyError(min(given))
-        return TextRules(**settings)
-    except (KeyError, UnicodeError, TokwbError) as error:
+        return TextRules.from_settings({name: _read_setting(name, given[name]) for name in given})
+    except (KeyError, ValueError, TokwbError) as error:
         raise TokwbError(f"{place}: a setting is missing or not understood: {error}") from None

@@ -51,6 +51,7 @@ class Pipeline:
             lowercase=self.lowercase,
             first_space=self.first_space or word_rule == "bert",
             word_rule=word_rule,
+            byte_level=self.byte_level,
             pattern=(self.patterns or [r"[\s\S]+"])[-1] if self.byte_level else "",
         )
 

@@ -12,6 +12,7 @@ from tokwb.formats.json_pipeline import Step, sequence
 from tokwb.formats.json_reader import OUT_OF_REACH, Document
 from tokwb.limits import BERT_WORD_LIMIT
 from tokwb.text.notation import show_byte
+from tokwb.text.patterns import digit_groups
 from tokwb.text.rules import TextRules
 from tokwb.vocabulary import Kind, Vocabulary
 
@@ -129,12 +130,20 @@ def _byte_level(*, use_regex: bool) -> Step:
 
 
 def _pre_tokenizers(rules: TextRules) -> list[Step]:
-    if not rules.byte_level:
-        return []  # the vocabulary alone defines encoding
+    if not rules.pattern:  # the vocabulary alone defines encoding
+        return [_byte_level(use_regex=False)] if rules.byte_level else []
+    numbers: list[Step] = []
+    if rules.split_digits:
+        numbers = [{"type": "Digits", "individual_digits": True}]
+    elif rules.digits:
+        numbers = [_split(digit_groups(rules.digits))]
     if rules.pattern == GPT2_PATTERN:
-        return [_byte_level(use_regex=True)]
-    split = {"pattern": {"Regex": rules.pattern}, "behavior": "Isolated", "invert": False}
-    return [{"type": "Split", **split}, _byte_level(use_regex=False)]
+        return [*numbers, _byte_level(use_regex=True)]
+    return [*numbers, _split(rules.pattern), _byte_level(use_regex=False)]
+
+
+def _split(pattern: str) -> Step:
+    return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}
 
 
 def _decoder(rules: TextRules) -> Step:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, fields
 from typing import Any
 
 from tokwb.algorithms.table import algorithm_of
@@ -12,16 +11,17 @@ from tokwb.runtime.files import StrPath, read_model_bytes
 from tokwb.text.rules import TextRules
 from tokwb.vocabulary import Kind, Merge, Vocabulary, is_utf8
 
-FORMAT = 1
+FORMAT = 2
+"""The highest that is read. A file is written in the lowest format that holds it."""
 SUFFIX = ".tokwb.json"
 
 
 def serialize(vocabulary: Vocabulary) -> bytes:
     fallback = algorithm_of(vocabulary.algo).conventions.fallback
     head = {
-        "format": FORMAT,
+        "format": vocabulary.rules.file_format,
         "algo": vocabulary.algo,
-        "settings": asdict(vocabulary.rules) | {"fallback": fallback},
+        "settings": vocabulary.rules.settings() | {"fallback": fallback},
         "roles": dict(vocabulary.roles),
         "origin": dict(vocabulary.origin),
     }
@@ -92,9 +92,9 @@ def _too_many_pieces(path: StrPath) -> TokwbError:
 def parse(document: dict[str, Any]) -> Vocabulary:
     """Check the shape of the file. `vocabulary.validate` checks that its content makes sense."""
     number = _field(document, "format", int)
-    if number != FORMAT:
+    if not 1 <= number <= FORMAT:
         remedy = "upgrade tokwb" if number > FORMAT else "no release wrote that"
-        raise TokwbError(f"it has format {number}, and this tokwb reads format {FORMAT}; {remedy}")
+        raise TokwbError(f"it has format {number}, and this tokwb reads up to {FORMAT}; {remedy}")
     algo = _field(document, "algo", str)
     settings = dict(_field(document, "settings", dict))
     fallback = settings.pop("fallback", None)
@@ -105,7 +105,7 @@ def parse(document: dict[str, Any]) -> Vocabulary:
         kinds=tuple(kinds),
         scores=tuple(scores),
         merges=tuple(sorted(merges)),
-        rules=_parse_rules(settings),
+        rules=TextRules.from_settings(settings),
         roles=_field(document, "roles", dict),
         origin=_field(document, "origin", dict),
     )
@@ -120,12 +120,6 @@ def _field(document: dict[str, Any], key: str, expected: type) -> Any:
     if type(document.get(key)) is not expected:
         raise TokwbError(f"its {key!r} is missing or is not of type {expected.__name__}")
     return document[key]
-
-
-def _parse_rules(settings: dict[str, Any]) -> TextRules:
-    if odd := settings.keys() ^ {setting.name for setting in fields(TextRules)}:
-        raise TokwbError(f"the setting {min(odd)!r} is missing or unknown")
-    return TextRules(**settings)
 
 
 def _parse_pieces(

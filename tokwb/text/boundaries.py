@@ -7,7 +7,7 @@ from enum import IntEnum
 from functools import cache
 from typing import NamedTuple
 
-from tokwb.text.patterns import NAMED_PATTERNS, pattern_splitter
+from tokwb.text.patterns import named_pattern, pattern_splitter
 from tokwb.text.rules import TextRules
 
 
@@ -145,6 +145,13 @@ def class_table() -> bytes:
 
 
 @cache
+def space_class_table() -> bytes:
+    """Whatever is not white space is a letter, so that only white space ends a word."""
+    merged = bytes(each if each in (Class.WHITE, Class.SPACE) else Class.LETTER for each in Class)
+    return class_table().translate(merged.ljust(256))
+
+
+@cache
 def gpt2_class_table() -> bytes:
     """An apostrophe may start a contraction, so it joins what follows."""
     table = bytearray(class_table())
@@ -176,14 +183,15 @@ class Cutter(NamedTuple):
 
 
 def cutter_for(rules: TextRules) -> Cutter:
-    if rules.byte_level:
-        split = pattern_splitter(rules.pattern)
-        if rules.pattern == NAMED_PATTERNS["gpt2"]:
+    if rules.pattern:
+        split, name = pattern_splitter(rules.pattern, rules.digits), named_pattern(rules.pattern)
+        if name == "gpt2":
             return Cutter(step_by_gpt2_chunk, split, gpt2_class_table)
-        named = rules.pattern in NAMED_PATTERNS.values()
-        return Cutter(step_by_chunk if named else step_never, split)
+        return Cutter(step_by_chunk if name in ("cl100k", "qwen") else step_never, split)
     if rules.word_rule == "bert":
         from tokwb.text.bert_words import bert_words
 
         return Cutter(step_by_bert, bert_words, bert_class_table)
-    return Cutter(step_by_digit if rules.split_digits else step_by_class, None)
+    if rules.word_rule == "classes":
+        return Cutter(step_by_digit if rules.split_digits else step_by_class, None)
+    return Cutter(step_by_class, None, space_class_table)

@@ -9,18 +9,77 @@ from itertools import pairwise
 from tokwb.errors import TokwbError
 from tokwb.limits import MAX_PATTERN_REPEATS, PATTERN_SECONDS, PATTERN_SECONDS_A_CHARACTER
 
+_CONTRACTION = "(?i:'s|'t|'re|'ve|'m|'ll|'d)"
+_CL100K = (
+    _CONTRACTION + r"|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
+    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+_UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
+_LOWER = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+
 NAMED_PATTERNS = {
     "gpt2": r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+",
-    "cl100k": (
-        r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
-        r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+    "cl100k": _CL100K,
+    "o200k": (
+        rf"[^\r\n\p{{L}}\p{{N}}]?{_UPPER}*{_LOWER}+{_CONTRACTION}?"
+        rf"|[^\r\n\p{{L}}\p{{N}}]?{_UPPER}+{_LOWER}*{_CONTRACTION}?"
+        r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
     ),
+    "llama3": _CL100K,
+    "qwen": _CL100K.replace(r"\p{N}{1,3}", r"\p{N}"),
 }
+"""Each is spelled as its owner's tokenizer.json spells it, and matches every character."""
+
+_NUMBER_CHOICES = {r"| ?\p{N}+|": 0, r"|\p{N}{1,3}|": 3, r"|\p{N}|": 1}
+"""How the named patterns match a number, and the most digits that each takes; 0 for any."""
+
+Splitter = Callable[[str], list[str]]
+
+
+def named_pattern(pattern: str) -> str | None:
+    """The first name of a pattern, if it has one."""
+    return next((name for name, known in NAMED_PATTERNS.items() if known == pattern), None)
+
+
+def digit_limit(pattern: str, digits: int = 0) -> int:
+    """The most digits in a word, by a named pattern or by `digits`; 0 if neither sets a limit."""
+    own = _NUMBER_CHOICES[_number_choice(pattern)] if named_pattern(pattern) else 0
+    return min(own, digits) if own and digits else own or digits
+
+
+def _number_choice(pattern: str) -> str:
+    return next(choice for choice in _NUMBER_CHOICES if choice in pattern)
+
+
+def digit_groups(digits: int) -> str:
+    """The pattern that cuts numbers out before a model's own pattern runs."""
+    return rf"\p{{N}}{{1,{digits}}}"
+
+
+def as_one_pattern(pattern: str, digits: int) -> str | None:
+    """One pattern that cuts as `digit_groups` and then `pattern` do, if one is known.
+
+    A group has no space before it, and white space before a group stays whole, as it would at the
+    end of a text.
+    """
+    if not digits:
+        return pattern
+    if not named_pattern(pattern) or digit_limit(pattern, digits) < digits:
+        return None
+    pattern = pattern.replace(_number_choice(pattern), f"|{digit_groups(digits)}|")
+    return pattern.replace(r"\s+(?!\S)", r"\s+(?![^\s\p{N}])")
 
 
 @lru_cache(maxsize=16)
-def pattern_splitter(pattern: str) -> Callable[[str], list[str]]:
+def pattern_splitter(pattern: str, digits: int = 0) -> Splitter:
     """A function from text to words. Text between matches is a word too, so none is lost."""
+    if not digits:
+        return _splitter(pattern)
+    split_at_numbers, split = _splitter(digit_groups(digits)), _splitter(pattern)
+    return lambda text: [word for stretch in split_at_numbers(text) for word in split(stretch)]
+
+
+def _splitter(pattern: str) -> Splitter:
     import regex
 
     _check_repeats(pattern)
@@ -28,7 +87,7 @@ def pattern_splitter(pattern: str) -> Callable[[str], list[str]]:
         compiled = regex.compile(pattern)
     except (regex.error, RecursionError, OverflowError, ValueError) as error:
         raise TokwbError(f"the pattern {pattern!r} is not a regular expression: {error}") from None
-    if pattern in NAMED_PATTERNS.values():  # these match every character
+    if named_pattern(pattern):
         return compiled.findall
 
     def split(text: str) -> list[str]:

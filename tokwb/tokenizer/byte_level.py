@@ -17,7 +17,7 @@ class AnyPatternTokenizer(NativeTokenizer):
 
     def __init__(self, vocabulary: Vocabulary, name: str) -> None:
         super().__init__(vocabulary, name)
-        self._split = pattern_splitter(vocabulary.rules.pattern)
+        self._split = pattern_splitter(vocabulary.rules.pattern, vocabulary.rules.digits)
 
     def _encode_plain(self, text: str, prefix_space: bool) -> list[int]:
         return self._encode_words(self._split(self._prepared(text, prefix_space)))
@@ -33,5 +33,6 @@ class NamedPatternTokenizer(WholeTextTokenizer):
 
     @cached_property
     def _new_segmenter(self) -> Callable[[], object]:
-        by_word, split = segmenter_maker(self._vocabulary), pattern_splitter(self._rules.pattern)
+        by_word = segmenter_maker(self._vocabulary)
+        split = pattern_splitter(self._rules.pattern, self._rules.digits)
         return lambda: ChunkSegmenter(by_word(), split, class_table(), Class.LETTER)

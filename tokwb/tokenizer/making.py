@@ -1,7 +1,7 @@
 """From a vocabulary to the kind of tokenizer that runs it."""
 
 from tokwb.algorithms.validation import validate
-from tokwb.text.patterns import NAMED_PATTERNS
+from tokwb.text.patterns import named_pattern
 from tokwb.tokenizer.native import NativeTokenizer, WholeTextTokenizer
 from tokwb.vocabulary import Vocabulary
 
@@ -13,13 +13,16 @@ def make_tokenizer(vocabulary: Vocabulary, name: str) -> NativeTokenizer:
 
 def trusting_tokenizer(vocabulary: Vocabulary, name: str) -> NativeTokenizer:
     """Only for a vocabulary that is known to pass `validate`."""
-    if vocabulary.rules.byte_level:
+    rules = vocabulary.rules
+    if not rules.cuts_text:
+        return WholeTextTokenizer(vocabulary, name)
+    if rules.pattern:
         from tokwb.tokenizer.byte_level import AnyPatternTokenizer, NamedPatternTokenizer
 
-        named = vocabulary.rules.pattern in NAMED_PATTERNS.values()
-        return (NamedPatternTokenizer if named else AnyPatternTokenizer)(vocabulary, name)
-    if vocabulary.rules.word_rule == "bert":
+        in_chunks = named_pattern(rules.pattern) in ("gpt2", "cl100k", "qwen")
+        return (NamedPatternTokenizer if in_chunks else AnyPatternTokenizer)(vocabulary, name)
+    if rules.word_rule == "bert":
         from tokwb.tokenizer.wordpiece import WordPieceTokenizer
 
         return WordPieceTokenizer(vocabulary, name)
-    return WholeTextTokenizer(vocabulary, name)
+    raise NotImplementedError(f"no tokenizer cuts text by the word rule {rules.word_rule!r}")

@@ -1,6 +1,7 @@
 """Tokenizers that our own kernels run: a vocabulary and its segmenter."""
 
 import codecs
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -83,7 +84,12 @@ class NativeTokenizer(Tokenizer):
 
     @cached_property
     def _joins(self) -> Joins:
-        return Joins(self._text_ids if self._rules.word_rule == "classes" else ())
+        """Where the encoder may not cut. It is asked only about whole texts, not about words."""
+        if not self._rules.byte_level:
+            return Joins(self._text_ids)
+        # Such a piece may hold part of a character, so all beyond ASCII are taken for one.
+        ascii_only = bytes(range(0x80)).ljust(sys.maxunicode + 1, b"\x7f")
+        return Joins((piece.translate(ascii_only[:256]) for piece in self._text_ids), ascii_only)
 
     @cached_property
     def _numbers(self) -> list[int]:

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from tokwb.text.rules import TRAINING_RULES
+
 UNKNOWN_TOKEN = "<unk>"
 
 
@@ -13,7 +15,7 @@ def _one_piece(character: str) -> list[bytes]:
 class Conventions(NamedTuple):
     """The defaults are those of a lossless model, whose pieces spell the text."""
 
-    word_rules: tuple[str, ...] = ("classes",)
+    word_rules: tuple[str, ...] = TRAINING_RULES
     """The pre-tokenizers that the algorithm works with, its default first."""
     lossless: bool = True
     """A character without a piece falls back to its bytes. If not, its word becomes unknown."""
