@@ -61,7 +61,7 @@ def test_counting_by_chunks_equals_the_pattern_on_whole_documents(
     assert dict(counts.items()) == Counter(regex.findall(NAMED_PATTERNS[name], f"{text}x{text}"))
 
 
-@pytest.fixture(scope="module", params=NAMED_PATTERNS)
+@pytest.fixture(scope="module", params=["gpt2", "cl100k", "qwen"])
 def named_and_spelled_out(request):
     """One vocabulary twice. Its pieces cross every boundary, so a wrong cut changes the ids."""
     lines = ["".join(pair) for pair in product(FRAGMENTS, repeat=2)]

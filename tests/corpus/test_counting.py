@@ -36,7 +36,7 @@ def test_words_end_where_the_class_changes(text, words):
 @given(st.lists(mixed_text, min_size=1), st.booleans())
 @example(["a" * 16, "a" * 17, "a" * 16 + "b", "\x00" * 15, "\x00" * 16, "ab " * 2000], False)
 def test_counts_equal_those_of_the_slow_rule(documents, split_digits):
-    assert counted(documents, split_digits=split_digits) == count_words(documents, split_digits)
+    assert counted(documents, digits=int(split_digits)) == count_words(documents, split_digits)
 
 
 @given(mixed_text, st.booleans(), st.integers(1, 5))

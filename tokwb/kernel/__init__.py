@@ -12,7 +12,7 @@ from tokwb.errors import TokwbError
 
 
 def _edited_since_build() -> list[str]:
-    """The kernel sources that no longer match their binaries.
+    """The kernel sources that no longer match their binaries, or have none.
 
     Only a build beside the source leaves the list of checksums, so a wheel has nothing to check.
     """
@@ -29,7 +29,15 @@ def _edited_since_build() -> list[str]:
             return None
 
     with open(stamp) as lines:
-        return [name for built, name in map(str.split, lines) if checksum(name) != built]
+        built = {name: noted for noted, name in map(str.split, lines)}
+    package = os.path.dirname(__path__[0])
+    kernels = {
+        os.path.relpath(os.path.join(folder, file), package).replace(os.sep, "/")
+        for folder, _, files in os.walk(package)
+        for file in files
+        if file[0] == "_" and file[1:2].islower() and file.endswith(".py")
+    }
+    return sorted(name for name in kernels.union(built) if checksum(name) != built.get(name))
 
 
 _HOW_TO_BUILD = "In the folder that holds pyproject.toml, run: pip install -e ."
