@@ -13,8 +13,9 @@ from tokwb import TokwbError
 from tokwb.algorithms.shared.alphabet import Alphabet
 from tokwb.algorithms.shared.options import TrainOptions
 from tokwb.algorithms.table import OBJECTIVES
-from tokwb.algorithms.unigram.estimation import digamma
+from tokwb.algorithms.unigram.objectives import pruning_losses
 from tokwb.algorithms.unigram.seeding import seed
+from tokwb.algorithms.unigram.trainer import digamma, e_step
 from tokwb.text.counts import Words
 
 LETTERS = "ab語"
@@ -108,14 +109,42 @@ def test_exact_losses_equal_those_of_forbidding_each_use(corpus, number):
 
 
 @given(corpora, seeds)
-def test_stand_ins_are_the_best_other_split(corpus, number):
+def test_pruning_losses_follow_their_equation_for_the_best_other_split(corpus, number):
     lattice, model, probabilities = random_model(corpus, number)
-    parts, logs = lattice.stand_ins(probabilities, probabilities)
+    counts = dict(zip(model, 1000 * probabilities + 1, strict=True))
+    losses = pruning_losses(lattice, np.array(list(counts.values())), probabilities)
+    total = sum(counts.values())
     for at, piece in list(enumerate(model))[len(LETTERS) :]:
         others = (entry for entry in weighed_splits(piece, model) if len(entry[0]) > 1)
-        best = max(others, key=lambda entry: entry[1])[0]
-        assert parts[at] == len(best)
-        assert logs[at] == pytest.approx(sum(math.log(model[p] + model[piece]) for p in best))
+        best, count = max(others, key=lambda entry: entry[1])[0], counts[piece]
+        without = math.prod((counts[p] + count) / (total + count * (len(best) - 1)) for p in best)
+        assert losses[at] == pytest.approx(count * math.log(count / total / without), abs=1e-6)
+
+
+def lattice_of(corpus, values):
+    """A lattice of just the pieces in `values`, their spellings, and the values in its order."""
+    letters = sorted(set("".join(corpus)))
+    alphabet = Alphabet(tuple(map(str.encode, letters)), TrainOptions(algo="unigram", vocab=10**6))
+    words = Words.of(list(map(str.encode, corpus)), corpus.values())
+    lattice, _ = seed(alphabet.spell(words), alphabet, 10**6)
+    pieces = [*letters, *map(bytes.decode, lattice.learned_pieces())]
+    lattice = lattice.keeping(np.array([piece in values for piece in pieces]))
+    pieces = [piece for piece in pieces if piece in values]
+    return lattice, pieces, np.array([values[piece] for piece in pieces], float)
+
+
+def test_the_loss_of_ing_is_as_its_docstring_works_it():
+    uses = {"ing": 100, "in": 50, "g": 20, "i": 40, "n": 40, "x": 750}
+    lattice, pieces, counts = lattice_of({"ing": 2, "in": 2, "x": 2}, uses)
+    loss = pruning_losses(lattice, counts, counts / 1000)[pieces.index("ing")]
+    assert f"= {loss:.1f} nats" in pruning_losses.__doc__
+
+
+def test_the_e_step_is_as_its_docstring_works_it():
+    model = {"hug": 0.03, "h": 0.1, "ug": 0.1, "u": 1e-9, "g": 1e-9}
+    lattice, pieces, probabilities = lattice_of({"hug": 10}, model)
+    counts = dict(zip(pieces, e_step(lattice, probabilities).round(6), strict=True))
+    assert counts == {"hug": 7.5, "h": 2.5, "ug": 2.5, "u": 0, "g": 0}
 
 
 @given(corpora, seeds)

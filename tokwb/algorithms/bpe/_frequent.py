@@ -8,20 +8,21 @@ from cython.cimports.libcpp.utility import pair
 from cython.cimports.tokwb.algorithms.shared._pairs import Pair, PairCorpus
 
 Tiebreak = cython.typedef(pair[int64_t, int32_t])  # the symbols, negated; the pair's number
-Claim = cython.typedef(pair[int64_t, Tiebreak])  # the count when the claim was made; the tiebreak
+HeapEntry = cython.typedef(pair[int64_t, Tiebreak])  # the count when it was pushed; the tiebreak
 
 
 @cython.final
 @cython.cclass
 class FrequentPairs:
-    """A pair's count only ever falls, so its claim in the heap is an upper bound.
+    """A lazy max-heap of pairs: a merge changes counts, and leaves their entries stale.
 
-    A claim that comes out on top and is still true is therefore the best. Most pairs are too rare
+    A pair's count only ever falls, so its entry is an upper bound. One that comes out on top with
+    its count unchanged is therefore the best; a stale one is pushed again. Most pairs are too rare
     ever to be merged, so those below `floor` enter only when all above it are used up.
     """
 
     corpus: PairCorpus
-    heap: priority_queue[Claim]
+    heap: priority_queue[HeapEntry]
     floor: int64_t
     seen: cython.size_t  # pairs before this one are in the heap, taken, or below the floor
 
@@ -36,7 +37,7 @@ class FrequentPairs:
         """
         while True:
             for number in range(self.seen, self.corpus.pairs.size()):
-                self.claim(number)
+                self.push(number)
             self.seen = self.corpus.pairs.size()
             while not self.heap.empty():
                 count: int64_t = self.heap.top().first
@@ -44,15 +45,15 @@ class FrequentPairs:
                 self.heap.pop()
                 if self.corpus.pairs[best].count == count:
                     return best
-                self.claim(best)
+                self.push(best)
             if self.floor == 1:
                 return None
             self.floor >>= 2
             self.seen = 0
 
     @cython.cfunc
-    def claim(self, number: int32_t) -> cython.void:
+    def push(self, number: int32_t) -> cython.void:
         candidate: Pair = self.corpus.pairs[number]
         if candidate.count >= self.floor and candidate.right >= 0:
             symbols: int64_t = cython.cast(int64_t, candidate.left) << 32 | candidate.right
-            self.heap.push(Claim(candidate.count, Tiebreak(-symbols, number)))
+            self.heap.push(HeapEntry(candidate.count, Tiebreak(-symbols, number)))

@@ -1,4 +1,8 @@
-"""Training BPE: merge the most frequent pair of adjacent symbols, again and again."""
+"""Training BPE: merge the most frequent pair of adjacent symbols, again and again.
+
+This is the algorithm of Sennrich, Haddow and Birch (2016). `shared/_pairs.py` keeps the counts of
+pairs, and `_frequent.py` finds the highest. docs/bpe.md works an example by hand.
+"""
 
 from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import islice
@@ -18,16 +22,16 @@ Learned = tuple[list[bytes], list[SymbolMerge]]
 
 
 def train_bpe(counts: WordCounts, options: TrainOptions, progress: Progress) -> Vocabulary:
+    """Learn a BPE vocabulary of `options.vocab` pieces."""
+
     def learn(alphabet: Alphabet) -> Vocabulary:
         return vocabulary_of(*learn_merges(counts, alphabet, progress), alphabet)
 
     return with_alphabet(counts, options, learn)
 
 
-def learn_merges(
-    counts: WordCounts, alphabet: Alphabet, progress: Progress
-) -> tuple[list[bytes], list[SymbolMerge]]:
-    """The piece of each symbol, and the merges in the order learned."""
+def learn_merges(counts: WordCounts, alphabet: Alphabet, progress: Progress) -> Learned:
+    """Merge until the vocabulary is full, or every word is one piece."""
     pieces, room = list(alphabet.pieces), alphabet.room
     corpus = PairCorpus(*alphabet.spell(counts.words))
     merges: list[SymbolMerge] = []
@@ -39,6 +43,7 @@ def learn_merges(
 
 
 def vocabulary_of(pieces: list[bytes], merges: list[SymbolMerge], alphabet: Alphabet) -> Vocabulary:
+    """Give the pieces their ids and the merges their ranks."""
     if not alphabet.options.rules.byte_level:  # there the pattern keeps a word's space with it
         merges = white_space_last(merges, pieces)
     return alphabet.vocabulary(pieces[len(alphabet.pieces) :], merges=merges)

@@ -1,10 +1,28 @@
 # mypy: disable-error-code="attr-defined,no-any-return,untyped-decorator,valid-type"
 """The distinct words as linked tokens, with the count and the places of every adjacent pair.
 
-A merge visits only its own occurrences. It needs no hash table: each token names the pair that it
-starts, and every pair that a merge creates holds the new symbol, so the other symbol identifies it.
-All occurrences of a pair arise in that one merge, so its list of places is written once. Places
-where the pair has since gone stay listed, and are skipped.
+Here `low` occurs 5 times and `lot` twice, and `l o` is merged. `$` is the end of a word.
+
+    before   place    0     1     2       3     4     5
+             token    l --> o --> w       l --> o --> t
+             its pair l o   o w   w $     l o   o t   t $
+
+             l o: count 7, places 0 3     o w: count 5, place 1     o t: count 2, place 4
+
+    after    place    0     1     2       3     4     5
+             token    lo -------> w       lo -------> t
+             its pair lo w  -     w $     lo t  -     t $
+
+             l o, o w, o t: count 0       lo w: count 5, place 0    lo t: count 2, place 3
+
+Nothing moves: the left token takes over, the right one is unlinked, and each word's count passes
+from the pairs that are gone to those that are new. So a merge costs only its own occurrences,
+where the textbook algorithm counts every pair of the corpus again.
+
+It needs no hash table: each token names the pair that it starts, and every pair that a merge
+creates holds the new symbol, so the other symbol identifies it. All occurrences of a pair arise in
+that one merge, so its list of places is written once. Places where the pair has since gone stay
+listed, and are skipped.
 """
 
 import cython
@@ -42,6 +60,7 @@ class PairCorpus:
             self.touched.shrink_to_fit()
 
     def symbols_of(self, pair: int32_t) -> tuple[int, int]:
+        """The left and right symbols of the pair with this number."""
         return self.pairs[pair].left, self.pairs[pair].right
 
     def merge(self, pair: int32_t, result: int32_t) -> int:
@@ -73,7 +92,7 @@ class PairCorpus:
         starts: cython.const[int32_t][::1],
         weights: cython.const[int64_t][::1],
     ) -> cython.int:
-        """One token for each symbol. Words are ranked, so few weights differ from the last."""
+        """Make a token per symbol, and count the pairs. Ranked words mostly share a weight."""
         seen = cython.declare(PairTable)
         seen.used = 0
         reserve_pairs(cython.address(seen), 1024)
@@ -137,7 +156,10 @@ class PairCorpus:
     def new_pair(
         self, known: cython.pointer[int32_t], left: int32_t, right: int32_t, first_new: int32_t
     ) -> int32_t:
-        """`known` remembers the pair; what it holds from an earlier merge is out of date."""
+        """The number of a pair that this merge makes, which is added the first time it is met.
+
+        `known` remembers the number; what it holds from an earlier merge is out of date.
+        """
         if known[0] < first_new:
             known[0] = self.pairs.size()
             self.pairs.push_back(Pair(0, left, right, 0))
@@ -147,6 +169,7 @@ class PairCorpus:
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def move(self, place: int32_t, pair: int32_t, weight: int64_t) -> cython.int:
+        """Make the token at `place` start `pair`, and take its weight over from its old pair."""
         self.pairs[self.tokens[place].pair].count -= weight
         self.pairs[pair].count += weight
         self.tokens[place].pair = pair

@@ -1,10 +1,17 @@
-"""What a new vocabulary starts from: reserved pieces and the alphabet."""
+"""What a new vocabulary starts from: reserved pieces and the alphabet.
+
+The alphabet is the characters that get a piece of their own. Printable ASCII always does. Any
+other character competes with the learned pieces for an id, and is spelled in bytes if it loses.
+
+`語` is three bytes, so a piece for it saves two tokens per use. If there is room for 1,000 pieces,
+and the word that just misses the 1,000 most frequent occurs 50 times, a learned piece is taken to
+save about 50 tokens. So `語` joins the alphabet if it occurs 25 times or more.
+"""
 
 import sys
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -17,7 +24,7 @@ from tokwb.vocabulary import Kind, Merge, Vocabulary
 
 ALWAYS_COVERED = "\t\n\r" + "".join(map(chr, range(0x20, 0x7F)))
 MOST_FOR_CHARACTERS = 0.75
-"""The share of a small vocabulary that a large script may take, so that something is learned."""
+"""The fraction of a small vocabulary that a large script may take, so that something is learned."""
 
 
 class SpelledWords(NamedTuple):
@@ -54,6 +61,7 @@ class Alphabet:
         return frozenset(token.encode() for token in tokens)
 
     def spell(self, words: Words) -> SpelledWords:
+        """The words as symbols. A character outside the alphabet cuts its word in two."""
         by_byte = self.options.rules.byte_level
         codes = (piece[0] if by_byte else _code_of(piece.decode()) for piece in self.pieces)
         symbols = {code: symbol for symbol, code in enumerate(codes)}
@@ -109,6 +117,7 @@ def _required_pieces(options: TrainOptions) -> set[bytes]:
 
 
 def check_size(options: TrainOptions) -> None:
+    """Refuse a size that cannot hold even the reserved tokens and the smallest alphabet."""
     least = len(_reserved_pieces(options)) + len(_required_pieces(options))
     if options.vocab < least:
         raise TokwbError(
@@ -120,30 +129,44 @@ def check_size(options: TrainOptions) -> None:
 def with_alphabet(
     counts: WordCounts, options: TrainOptions, learn: Callable[[Alphabet], Vocabulary]
 ) -> Vocabulary:
-    """Choose the alphabet, and `learn` on it.
+    """Choose the alphabet, and `learn` a vocabulary on it.
 
-    A character gets a piece if that saves as many tokens as a piece for a word would, the rarest
-    word that there is room for. The others fall back to bytes, and get the room only if the corpus
-    has too little else to teach. WordPiece has no bytes to fall back to, so it sets no such bar.
+    If the corpus has too little to teach, more characters get the ids that are left over.
     """
     check_size(options)
-    required = _required_pieces(options)
-    is_lossy = not options.conventions.lossless
-    worth = partial(_occurrences, options.conventions) if is_lossy else character_savings
-    savings = {} if options.rules.byte_level else worth(counts.words, required)
-    optional = sorted(savings, key=lambda piece: (-savings[piece], piece))
-
-    def alphabet_with(size: int) -> Alphabet:
-        order = _byte_level_order if options.rules.byte_level else None
-        return Alphabet(tuple(sorted(required.union(optional[:size]), key=order)), options)
-
-    room = alphabet_with(0).room
-    bar = counts.words.counts[room] if room < len(counts) and not is_lossy else 0
-    size = min(sum(saved >= bar for saved in savings.values()), int(MOST_FOR_CHARACTERS * room))
-    vocabulary = learn(alphabet_with(size))
-    if size < len(optional) and len(vocabulary) < options.vocab:
-        return learn(alphabet_with(size + options.vocab - len(vocabulary)))
+    savings = _optional_characters(counts.words, options)
+    best_first = sorted(savings, key=lambda piece: (-savings[piece], piece))
+    size = _how_many_earn_an_id(savings.values(), counts.words, _alphabet(options, []))
+    vocabulary = learn(_alphabet(options, best_first[:size]))
+    left_over = options.vocab - len(vocabulary)
+    if left_over > 0 and size < len(best_first):
+        return learn(_alphabet(options, best_first[: size + left_over]))
     return vocabulary
+
+
+def _alphabet(options: TrainOptions, optional: list[bytes]) -> Alphabet:
+    order = _byte_level_order if options.rules.byte_level else None
+    return Alphabet(tuple(sorted(_required_pieces(options).union(optional), key=order)), options)
+
+
+def _optional_characters(words: Words, options: TrainOptions) -> dict[bytes, int]:
+    """The pieces that the alphabet may or may not have, and what each is worth."""
+    if options.rules.byte_level:  # its 256 bytes spell everything
+        return {}
+    if options.conventions.lossless:
+        return character_savings(words, _required_pieces(options))
+    return _occurrences(options.conventions, words, _required_pieces(options))
+
+
+def _how_many_earn_an_id(savings: Iterable[int], words: Words, smallest: Alphabet) -> int:
+    """Those that save as many tokens as a piece for the first word that there is no room for.
+
+    A lossy model has no bytes to fall back to, so there every character earns one.
+    """
+    room = smallest.room
+    has_rivals = smallest.options.conventions.lossless and room < len(words.counts)
+    bar = words.counts[room] if has_rivals else 0
+    return min(sum(saved >= bar for saved in savings), int(MOST_FOR_CHARACTERS * room))
 
 
 def character_savings(words: Words, required: set[bytes]) -> dict[bytes, int]:

@@ -1,8 +1,17 @@
-# mypy: disable-error-code="untyped-decorator,valid-type"
-"""Sums and searches over every way to split the words.
+# mypy: disable-error-code="no-any-return,untyped-decorator,valid-type"
+"""Forward-backward and Viterbi over every way to split the words.
+
+A word's lattice has a node before each character, and an edge for each piece that fits there. With
+alpha[i] the summed probability of all paths from the start to node i, and beta[i] that of all paths
+from node i to the end, an edge from i to j is used with probability
+
+    alpha[i] * p(piece) * beta[j] / beta[0]  =  gamma[i] * p(piece) * beta[j] / beta[i]
+
+where gamma[i] = alpha[i] * beta[i] / beta[0] is the probability of a boundary at i. The loops use
+the right-hand form: gamma stays between 0 and 1, so only beta can underflow, and no log is needed.
 
 The pieces that start at a position are all prefixes of the longest one there. So the lattice of the
-whole corpus is one number a position, `longest`, and one a piece, `prefix`.
+whole corpus is one number per position, `longest`, and one per piece, `prefix`.
 """
 
 import cython
@@ -22,7 +31,7 @@ Edge = cython.struct(mass=cython.double, piece=int32_t, start=cython.short, end=
 @cython.final
 @cython.cclass
 class Expectation:
-    """One thread's share of a sum over all words, for each piece: its uses, or its loss.
+    """One thread's part of a sum over all words, for each piece: its uses, or its loss.
 
     Sums are whole multiples of `1 / unit`. Whole numbers add up the same in any order, so the
     result does not depend on which thread got which words.
@@ -37,9 +46,9 @@ class Expectation:
 
     edges: vector[Edge]
     edge_count: Size
-    rest: vector[cython.double]  # by position: the probability of the rest of the word, scaled
-    share: vector[cython.double]  # by position: one over the mass of the edges that start there
-    reach: vector[cython.double]  # by position: the expected number of splits that pass through
+    beta: vector[cython.double]  # by position, as are the next two; scaled to avoid underflow
+    inverse_beta: vector[cython.double]
+    gamma: vector[cython.double]  # times the word's weight
 
     def __init__(
         self,
@@ -54,12 +63,12 @@ class Expectation:
         self.pieces, self.longest, self.starts, self.weights = pieces, longest, starts, weights
         self.sums, self.unit = sums, unit
         self.edges.resize(longest_word * MAX_LENGTH)
-        self.rest.resize(longest_word + MAX_LENGTH + 1)
-        self.share.resize(longest_word + 1)
-        self.reach.resize(longest_word + 1)
+        self.beta.resize(longest_word + MAX_LENGTH + 1)
+        self.inverse_beta.resize(longest_word + 1)
+        self.gamma.resize(longest_word + 1)
 
     def add_counts(self, first: Size, last: Size) -> None:
-        """A piece is expected as often as the splits that use it are likely."""
+        """The E step for these words: add the probability of each edge to its piece's count."""
         sums: cython.pointer[int64_t] = cython.address(self.sums[0])
         edges: cython.pointer[Edge] = self.edges.data()
         with cython.nogil:
@@ -69,7 +78,7 @@ class Expectation:
                     sums[edges[at].piece] += cython.cast(int64_t, edges[at].mass)
 
     def add_losses(self, first: Size, last: Size) -> None:
-        """Without an edge, a word keeps the share of its probability that avoids the edge."""
+        """Add each edge's loss to its piece's: minus the log probability of avoiding the edge."""
         with cython.nogil:
             for word in range(first, last):
                 self.weigh_edges(word, 1)
@@ -83,7 +92,9 @@ class Expectation:
     @cython.nogil
     @cython.exceptval(check=False)
     def chance_to_avoid(self, edge: Size) -> cython.double:
-        """Near zero, subtracting would leave only rounding. So add up the edge's rivals instead:
+        """The probability that a split of the word does not use this edge.
+
+        Near zero, subtracting would leave only rounding. So add up the edge's rivals instead:
         every split covers the edge's first character exactly once.
         """
         edges: cython.pointer[Edge] = self.edges.data()
@@ -123,29 +134,29 @@ class Expectation:
     @cython.nogil
     @cython.exceptval(check=False)
     def backward(self, start: int32_t, length: int32_t) -> cython.void:
-        """From the end: rest[i] = sum of p(piece) * rest[i + its length].
+        """From the end: beta[i] = sum of p(piece) * beta[j], over the edges from i to j.
 
-        Each term is kept as an edge's mass. Only its share of the position's sum is used later, so
-        `rest` can be scaled up whenever it nears underflow.
+        Each term is kept as an edge's mass. Only its ratio to the position's sum is used later, so
+        `beta` can be scaled up whenever it nears underflow.
         """
         pieces: cython.pointer[cython.const[Piece]] = cython.address(self.pieces[0])
-        rest: cython.pointer[cython.double] = self.rest.data()
+        beta: cython.pointer[cython.double] = self.beta.data()
         edge: cython.pointer[Edge] = self.edges.data()
-        rest[length] = 1
+        beta[length] = 1
         for at in range(length - 1, -1, -1):
             total: cython.double = 0
             piece: int32_t = self.longest[start + at]
             while piece >= 0:
                 end: int32_t = at + pieces[piece].length
-                mass: cython.double = pieces[piece].probability * rest[end]
+                mass: cython.double = pieces[piece].probability * beta[end]
                 edge[0] = Edge(mass, piece, at, end)
                 edge += 1
                 total += mass
                 piece = pieces[piece].prefix
-            rest[at], self.share[at], self.reach[at] = total, 1 / total, 0
+            beta[at], self.inverse_beta[at], self.gamma[at] = total, 1 / total, 0
             if total < TINY:
                 for ahead in range(at, min(at + MAX_LENGTH, length + 1)):
-                    rest[ahead] /= TINY
+                    beta[ahead] /= TINY
         self.edge_count = edge - self.edges.data()
 
     @cython.cfunc
@@ -153,33 +164,34 @@ class Expectation:
     @cython.nogil
     @cython.exceptval(check=False)
     def forward(self, length: int32_t, weight: cython.double) -> cython.void:
-        """From the start: what reaches a position flows on along its edges, by their shares."""
-        reach: cython.pointer[cython.double] = self.reach.data()
-        share: cython.pointer[cython.double] = self.share.data()
+        """From the start: gamma[i] flows on along the edges from i, in proportion to their mass."""
+        gamma: cython.pointer[cython.double] = self.gamma.data()
+        inverse_beta: cython.pointer[cython.double] = self.inverse_beta.data()
         edges: cython.pointer[Edge] = self.edges.data()
-        reach[0], reach[length] = weight, 0
+        gamma[0], gamma[length] = weight, 0
         for at in range(self.edge_count - 1, -1, -1):
-            flow: cython.double = reach[edges[at].start] * (edges[at].mass * share[edges[at].start])
-            reach[edges[at].end] += flow
+            start: cython.short = edges[at].start
+            flow: cython.double = gamma[start] * (edges[at].mass * inverse_beta[start])
+            gamma[edges[at].end] += flow
             edges[at].mass = flow
 
 
-def find_stand_ins(
+def find_alternatives(
     pieces: cython.const[Piece][::1],
     longest: cython.const[int32_t][::1],
     positions: cython.const[int32_t][::1],
-    counts: cython.const[cython.double][::1],
     first: Size,
     last: Size,
-    parts: int32_t[::1],
-    logs: cython.double[::1],
-) -> None:
-    """For each piece, the best split of its own text into other pieces (Viterbi).
+    sizes: int32_t[::1],
+) -> bytes:
+    """Viterbi: for each piece from `first` to `last`, its likeliest split into other pieces.
 
-    `positions` says where each piece occurs. `Lattice.stand_ins` describes `parts` and `logs`.
+    Returns those splits end to end, as int32, and leaves each one's length in `sizes`. `positions`
+    says where each piece occurs.
     """
-    best = cython.declare(cython.double[17])
-    step = cython.declare(int32_t[17])
+    best = cython.declare(cython.double[17])  # by position: the probability of the best path on
+    step = cython.declare(int32_t[17])  # by position: the first piece of that path
+    parts = cython.declare(vector[int32_t])
     with cython.nogil:
         for whole in range(first, last):
             length: int32_t = pieces[whole].length
@@ -193,8 +205,9 @@ def find_stand_ins(
                         best[at], step[at] = pieces[piece].probability * best[end], piece
                     piece = pieces[piece].prefix
             done: int32_t = 0
-            parts[whole] = 0
+            sizes[whole] = 0
             while done < length:
-                parts[whole] += 1
-                logs[whole] += log(counts[step[done]] + counts[whole])
+                sizes[whole] += 1
+                parts.push_back(step[done])
                 done += pieces[step[done]].length
+    return cython.cast(cython.p_char, parts.data())[: parts.size() * cython.sizeof(int32_t)]

@@ -2,7 +2,10 @@
 """Finding candidate pieces: sort all suffixes of the words, a symbol at a time.
 
 Suffixes that share a prefix end up side by side, so each substring is one range of `order`, and
-that range lists everywhere it occurs.
+that range lists everywhere it occurs. For `hug` and `hut`:
+
+    suffix   g   hug   hut   t   ug   ut
+    range        [-- hu --]      [- u -]
 """
 
 import cython
@@ -94,7 +97,7 @@ class SubstringFinder:
     @cython.nogil
     @cython.exceptval(-1)
     def visit_lone(self, first: int32_t, length: int32_t) -> int64_t:
-        """A substring that stands in only one place can branch only at the end of its word."""
+        """`visit` for one suffix, whose only candidate is the whole rest of its word."""
         position: int32_t = self.order[first]
         while length < self.longest and self.symbols[position + length] != END:
             length += 1
@@ -106,6 +109,7 @@ class SubstringFinder:
     @cython.nogil
     @cython.exceptval(-1)
     def keep(self, substring: Substring) -> cython.int:
+        """Note a candidate, unless it is too rare, or is a character, which has its piece."""
         if substring.length > 1 and substring.count >= self.min_count:
             self.found.push_back(substring)
         return 0
@@ -135,6 +139,7 @@ class SubstringFinder:
     def sort_by_counting(
         self, keys: cython.pointer[uint64_t], order: cython.pointer[int32_t], size: int32_t
     ) -> cython.int:
+        """A counting sort, for a range that is large beside the alphabet."""
         self.tallies.assign(self.alphabet_size + 2, 0)
         places: cython.pointer[int32_t] = self.tallies.data()
         for at in range(size):

@@ -4,13 +4,13 @@ import math
 from collections.abc import Callable, Set
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tokwb.algorithms.unigram._lattice import Expectation, find_stand_ins
-from tokwb.runtime.threads import borrow, run_all
+from tokwb.algorithms.unigram._lattice import Expectation, find_alternatives
+from tokwb.runtime.threads import borrow, map_in_order, run_all
 
 Ints = NDArray[np.int32]
 Floats = NDArray[np.float64]
@@ -20,14 +20,28 @@ LEAST_PROBABILITY = 1e-18
 """Sixteen such factors still fit a double, which the kernel's scaling relies on."""
 
 _PIECE = np.dtype([("probability", np.float64), ("prefix", np.int32), ("length", np.int32)])
-_POSITIONS_A_TASK = 2**17
-_MOST_LOSS_A_POSITION = 256
+_POSITIONS_PER_TASK = 2**17
+_MOST_LOSS_PER_POSITION = 256
 """Above the log of the kernel's `TINY`."""
+
+
+class Alternatives(NamedTuple):
+    """If `ing` splits best into `in g`, its size is 2, and it is the whole of those two parts."""
+
+    sizes: Ints
+    """By piece: how many parts it has. A character, which has no alternative, counts as one."""
+    parts: Ints
+    """Those of all learned pieces, end to end."""
+    wholes: Ints
+    """By part: the piece that it helps to spell."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Lattice:
-    """Pieces are numbered with the alphabet first, and each after the pieces that start it."""
+    """Every way to split every distinct word. `_lattice.py` has the loops that walk it.
+
+    Pieces are numbered with the alphabet first, and each after the pieces that start it.
+    """
 
     alphabet: tuple[bytes, ...]
     symbols: Ints
@@ -49,15 +63,16 @@ class Lattice:
         return len(self.lengths)
 
     def damped(self, power: float) -> Self:
+        """The same, with each word weighing its count to this power."""
         return replace(self, weights=self.counts.astype(np.float64) ** power)
 
     def expected_counts(self, probabilities: Floats) -> Floats:
-        """The E step: how often each piece is used, over all splits by their probability."""
+        """How often each piece is used, over all splits by their probability: forward-backward."""
         return self._add_up(Expectation.add_counts, probabilities, most=1)
 
     def exact_losses(self, probabilities: Floats) -> Floats:
         """The log likelihood lost by forbidding each use of a piece, one use at a time."""
-        return self._add_up(Expectation.add_losses, probabilities, most=_MOST_LOSS_A_POSITION)
+        return self._add_up(Expectation.add_losses, probabilities, most=_MOST_LOSS_PER_POSITION)
 
     def _add_up(
         self, add: Callable[[Expectation, int, int], None], probabilities: Floats, most: float
@@ -81,26 +96,26 @@ class Lattice:
             add(expectation, *span)
             idle.append(expectation)
 
-        cuts = np.searchsorted(self.starts, range(0, len(self.symbols), _POSITIONS_A_TASK))
+        cuts = np.searchsorted(self.starts, range(0, len(self.symbols), _POSITIONS_PER_TASK))
         run_all(add_words, pairwise([*cuts.tolist(), len(self.weights)]), self.threads)
         return sum(sums, np.zeros(len(self), np.int64)) / unit
 
-    def stand_ins(self, probabilities: Floats, counts: Floats) -> tuple[Ints, Floats]:
-        """For each piece: into how many others it splits best, and the sum of the logs of their
-        counts once its own is added to each.
-        """
-        pieces = self._pieces(probabilities)
-        parts, logs = np.ones(len(self), np.int32), np.zeros(len(self))
+    def alternatives(self, probabilities: Floats) -> Alternatives:
+        """How each learned piece would be spelled without it: its Viterbi split into others."""
+        pieces, first = self._pieces(probabilities), len(self.alphabet)
+        sizes = np.ones(len(self), np.int32)
 
-        def fill(span: tuple[int, int]) -> None:
-            find_stand_ins(pieces, self.longest, self.positions, counts, *span, parts, logs)
+        def find(span: tuple[int, int]) -> bytes:
+            return find_alternatives(pieces, self.longest, self.positions, *span, sizes)
 
-        cuts = range(len(self.alphabet), len(self), _POSITIONS_A_TASK // MAX_PIECE_LENGTH)
-        run_all(fill, pairwise([*cuts, len(self)]), self.threads)
-        return parts, logs
+        cuts = range(first, len(self), _POSITIONS_PER_TASK // MAX_PIECE_LENGTH)
+        parts = b"".join(map_in_order(find, pairwise([*cuts, len(self)]), self.threads))
+        wholes = np.repeat(np.arange(first, len(self), dtype=np.int32), sizes[first:])
+        return Alternatives(sizes, np.frombuffer(parts, np.int32), wholes)
 
     def keeping(self, kept: NDArray[np.bool_]) -> Self:
-        """Without the other pieces, which must not be of the alphabet. Their prefixes take over."""
+        """The lattice of the `kept` pieces alone, which must include the alphabet."""
+        # Where a dropped piece was the longest, its longest kept prefix takes over.
         heirs = np.where(kept, np.arange(len(self), dtype=np.int32), self.prefixes)
         while not kept[heirs].all():
             heirs = heirs[heirs]

@@ -4,14 +4,12 @@ Each objective is the same loop with other weights and another measure of loss. 
 docs/unigram.md has what each gains and costs.
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from tokwb.algorithms.unigram.estimation import maximize
 from tokwb.algorithms.unigram.lattice import Floats, Lattice
 
 USAGE_DAMPING = 0.85
@@ -25,43 +23,56 @@ class Objective:
     damping: float = 1
     """A word weighs its count to this power. Lower, and many rare words outweigh a common one."""
     token_cost: float = 0
-    """Nats charged for each token of a split. Below zero, it favours more and shorter pieces."""
-    kept_a_round: float = 0.85
+    """Nats charged per token of a split. Below zero, it favours more and shorter pieces."""
+    kept_per_round: float = 0.85
+    """The fraction of the pieces in use that survive a round of pruning."""
     last_cut: float = 1
     """From this many times the final size, the most probable pieces are kept, whatever the loss."""
 
-    def probabilities(self, expected: Floats) -> Floats:
-        return maximize(expected) * math.exp(-self.token_cost)
 
-
-def stand_in_losses(
+def pruning_losses(
     lattice: Lattice, expected: Floats, probabilities: Floats, token_price: float = 0
 ) -> Floats:
-    """The log likelihood lost if a piece's uses went to its best split, and nothing else moved.
+    """For each piece, the log likelihood that the corpus would lose without it.
 
-    `token_price` adds that many nats for each token by which the corpus would grow.
+    Say that piece x has count c out of N tokens, and that its best split into other pieces is
+    y1 ... yk. If all its uses go to that split, each part gains c uses, the corpus gains c (k - 1)
+    tokens, and nothing else is taken to move:
+
+        loss(x) = c * (log(c / N) - sum over i of log((count(yi) + c) / (N + c (k - 1))))
+
+    Of 1,000 tokens let 100 be `ing`, 50 `in` and 20 `g`. Without `ing` there are 1,100, of which
+    150 are `in` and 120 `g`, so
+
+        loss(ing) = 100 * (log(100/1000) - log(150/1100) - log(120/1100)) = 190.5 nats.
+
+    `token_price` adds that many nats per token by which the corpus would grow.
     """
     counts = np.maximum(expected, 1e-9)
     total = counts.sum()
-    parts, log_raised_counts = lattice.stand_ins(probabilities, counts)
-    without = log_raised_counts - parts * np.log(total + counts * (parts - 1) + 1e-9)
-    losses: Floats = counts * (np.log(counts / total) - without)
+    sizes, parts, wholes = lattice.alternatives(probabilities)
+    log_new_counts = np.bincount(wholes, np.log(counts[parts] + counts[wholes]), len(lattice))
+    log_new_total = np.log(total + counts * (sizes - 1) + 1e-9)
+    losses: Floats = counts * (np.log(counts / total) - (log_new_counts - sizes * log_new_total))
     if token_price:
         uses = lattice.damped(USAGE_DAMPING).expected_counts(probabilities)
-        losses += token_price * uses * (parts - 1)
+        losses += token_price * uses * (sizes - 1)
     return losses
 
 
 def exact_losses(lattice: Lattice, expected: Floats, probabilities: Floats) -> Floats:
-    """As above, but each word takes its best other splits, which may cut across the piece."""
+    """For each piece, the sum over its places in the words of -log P(a split avoids it there).
+
+    Unlike `pruning_losses`, this lets a word take any other split, even one across the piece.
+    """
     return lattice.exact_losses(probabilities)
 
 
 OBJECTIVES = {
-    "likelihood": Objective(losses=stand_in_losses, kept_a_round=0.75, last_cut=1.3),
-    "compression": Objective(losses=exact_losses, damping=0.9, token_cost=20, kept_a_round=0.92),
+    "likelihood": Objective(losses=pruning_losses, kept_per_round=0.75, last_cut=1.3),
+    "compression": Objective(losses=exact_losses, damping=0.9, token_cost=20, kept_per_round=0.92),
     "morphology": Objective(
-        losses=partial(stand_in_losses, token_price=8), damping=0.6, token_cost=-0.7
+        losses=partial(pruning_losses, token_price=8), damping=0.6, token_cost=-0.7
     ),
-    "balanced": Objective(losses=partial(stand_in_losses, token_price=15), damping=0.6),
+    "balanced": Objective(losses=partial(pruning_losses, token_price=15), damping=0.6),
 }

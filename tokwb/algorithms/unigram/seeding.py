@@ -1,7 +1,11 @@
-"""The first, far too large, vocabulary: the substrings that cover the most text."""
+"""The first, far too large, vocabulary: the substrings that cover the most text.
 
-from itertools import pairwise
-from typing import Any
+From `hug` 10 times and `hugs` 5 times, the candidates are `hug` and `ug`, which may end a word or
+go on, and `hugs`, `ugs` and `gs`, which end one. `hu` is none: `g` always follows, so `hug` covers
+the same text in fewer pieces. A candidate's coverage is its count times its length, 45 for `hug`.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,50 +13,88 @@ from numpy.typing import NDArray
 from tokwb.algorithms.shared.alphabet import Alphabet, SpelledWords
 from tokwb.algorithms.unigram._seeds import SubstringFinder, mark_longest, sort_by_first_symbol
 from tokwb.algorithms.unigram.lattice import MAX_PIECE_LENGTH, Floats, Ints, Lattice
+from tokwb.runtime.batching import batches_of_size
 from tokwb.runtime.threads import map_in_order
 
 _SUBSTRING = np.dtype(
     [("count", np.int64), ("first", np.int32), ("last", np.int32), ("length", np.int64)]
 )
 Substrings = NDArray[np.void]
+"""Each occurs at the positions `order[first:last]` of the suffix array."""
+_SUFFIXES_PER_TASK = 2**16
+
+
+class _SuffixArray(NamedTuple):
+    symbols: Ints
+    weights: NDArray[np.int64]
+    """By position: the count of its word."""
+    order: Ints
+    """All positions. Finding candidates sorts them by the suffix that starts there."""
 
 
 def seed(words: SpelledWords, alphabet: Alphabet, size: int) -> tuple[Lattice, Floats]:
-    """A lattice of the alphabet and up to `size` substrings, with each one's count times length."""
-    symbols, starts = np.frombuffer(words.symbols, np.int32), np.frombuffer(words.starts, np.int32)
-    weights = np.frombuffer(words.weights, np.int64)
-    order = np.empty(len(symbols) - len(weights), np.int32)
-    ends = np.zeros(len(alphabet.pieces), np.int32)
-    by_position, characters = np.repeat(weights, np.diff(starts)), np.zeros(len(ends), _SUBSTRING)
-    sort_by_first_symbol(symbols, by_position, order, ends, characters["count"])
-    characters["first"][1:], characters["last"], characters["length"] = ends[:-1], ends, 1
+    """A lattice of the alphabet and up to `size` substrings, and the coverage of each."""
+    suffixes, characters = _sort_by_first_character(words, alphabet)
+    candidates = _find_candidates(suffixes, characters, alphabet)
+    order = suffixes.order
+    del suffixes  # its weights are the largest array of all
+    best = np.flatnonzero(highest(_coverage(candidates), size))
+    seeds = np.concatenate([characters, candidates[best[::-1]]])  # each after those that start it
+    return _lay_over_words(seeds, order, words, alphabet), _coverage(seeds).astype(np.float64)
 
+
+def _coverage(substrings: Substrings) -> NDArray[np.int64]:
+    coverage: NDArray[np.int64] = substrings["count"] * substrings["length"]
+    return coverage
+
+
+def _sort_by_first_character(
+    words: SpelledWords, alphabet: Alphabet
+) -> tuple[_SuffixArray, Substrings]:
+    """Start the suffix array, which gives each character its count and its range."""
+    symbols = np.frombuffer(words.symbols, np.int32)
+    weights = np.repeat(np.frombuffer(words.weights, np.int64), np.diff(words.starts))
+    order = np.empty(len(symbols) - len(words.weights), np.int32)
+    ends = np.zeros(len(alphabet.pieces), np.int32)
+    characters = np.zeros(len(ends), _SUBSTRING)
+    sort_by_first_symbol(symbols, weights, order, ends, characters["count"])
+    characters["first"][1:], characters["last"], characters["length"] = ends[:-1], ends, 1
+    return _SuffixArray(symbols, weights, order), characters
+
+
+def _find_candidates(
+    suffixes: _SuffixArray, characters: Substrings, alphabet: Alphabet
+) -> Substrings:
+    """The substrings that end a word or go on in two ways, each after those that extend it."""
     for min_count in (2, 1):  # what occurs once is worth learning only from a tiny corpus
-        found = _find(symbols, by_position, order, ends, min_count, alphabet.options.threads)
-        found = found[~_spell_any(found, alphabet, symbols, order)]
+        found = _search(suffixes, characters, min_count, alphabet.options.threads)
+        found = found[~_spell_special_tokens(found, suffixes, alphabet)]
         if len(found) >= alphabet.room:
             break
-    del by_position
-    best = np.flatnonzero(highest(found["count"] * found["length"], size))
-    pieces = np.concatenate([characters, found[best[::-1]]])
+    return found
 
-    longest, prefixes = np.full(len(symbols), -1, np.int32), np.empty(len(pieces), np.int32)
-    mark_longest(order, pieces["first"].copy(), pieces["last"].copy(), longest, prefixes)
-    positions = np.zeros(len(pieces), np.int32)
-    positions[len(ends) :] = order[pieces["first"][len(ends) :]]
-    lattice = Lattice(
-        symbols=symbols,
-        starts=starts,
-        counts=weights,
-        weights=weights.astype(np.float64),
+
+def _lay_over_words(
+    seeds: Substrings, order: Ints, words: SpelledWords, alphabet: Alphabet
+) -> Lattice:
+    """Note at each position of the words the longest seed that starts there."""
+    longest, prefixes = np.full(len(words.symbols), -1, np.int32), np.empty(len(seeds), np.int32)
+    mark_longest(order, seeds["first"].copy(), seeds["last"].copy(), longest, prefixes)
+    positions, first_learned = np.zeros(len(seeds), np.int32), len(alphabet.pieces)
+    positions[first_learned:] = order[seeds["first"][first_learned:]]
+    counts = np.frombuffer(words.weights, np.int64)
+    return Lattice(
+        symbols=np.frombuffer(words.symbols, np.int32),
+        starts=np.frombuffer(words.starts, np.int32),
+        counts=counts,
+        weights=counts.astype(np.float64),
         alphabet=alphabet.pieces,
         threads=alphabet.options.threads,
         longest=longest,
         prefixes=prefixes,
-        lengths=pieces["length"].astype(np.int32),
+        lengths=seeds["length"].astype(np.int32),
         positions=positions,
     )
-    return lattice, (pieces["count"] * pieces["length"]).astype(np.float64)
 
 
 def highest(values: NDArray[Any], size: int) -> NDArray[np.bool_]:
@@ -65,36 +107,24 @@ def highest(values: NDArray[Any], size: int) -> NDArray[np.bool_]:
     return chosen
 
 
-def _find(
-    symbols: Ints,
-    weights: NDArray[np.int64],
-    order: Ints,
-    ends: Ints,
-    min_count: int,
-    threads: int,
+def _search(
+    suffixes: _SuffixArray, characters: Substrings, min_count: int, threads: int
 ) -> Substrings:
-    def search(spans: list[tuple[int, int]]) -> bytes:
-        finder = SubstringFinder(
-            symbols,
-            weights,
-            order,
-            alphabet_size=len(ends),
-            longest=MAX_PIECE_LENGTH,
-            min_count=min_count,
-        )
-        return b"".join([finder.search(first, last) for first, last in spans])
+    """Suffixes that start with different characters never meet, so threads share them out."""
 
-    tasks: list[list[tuple[int, int]]] = [[]]
-    for first, last in pairwise([0, *ends.tolist()]):
-        if first < last:
-            tasks[-1].append((first, last))
-            if last - tasks[-1][0][0] > 2**16:
-                tasks.append([])
+    def search(ranges: list[tuple[int, int]]) -> bytes:
+        finder = SubstringFinder(
+            *suffixes, alphabet_size=len(characters), longest=MAX_PIECE_LENGTH, min_count=min_count
+        )
+        return b"".join([finder.search(first, last) for first, last in ranges])
+
+    ranges = [(first, last) for _, first, last, _ in characters.tolist() if first < last]
+    tasks = batches_of_size(ranges, _SUFFIXES_PER_TASK, lambda span: span[1] - span[0])
     return np.frombuffer(b"".join(map_in_order(search, tasks, threads)), _SUBSTRING)
 
 
-def _spell_any(
-    found: Substrings, alphabet: Alphabet, symbols: Ints, order: Ints
+def _spell_special_tokens(
+    found: Substrings, suffixes: _SuffixArray, alphabet: Alphabet
 ) -> NDArray[np.bool_]:
     """Which substrings spell a special token. Others that are forbidden are never one word."""
     symbol_of = {piece.decode(): symbol for symbol, piece in enumerate(alphabet.pieces)}
@@ -102,7 +132,7 @@ def _spell_any(
     for token in alphabet.options.special_tokens:
         matching = np.flatnonzero(found["length"] == len(token))
         for offset, character in enumerate(token):
-            at = order[found["first"][matching]] + offset
-            matching = matching[symbols[at] == symbol_of[character]]
+            at = suffixes.order[found["first"][matching]] + offset
+            matching = matching[suffixes.symbols[at] == symbol_of[character]]
         spelled[matching] = True
     return spelled

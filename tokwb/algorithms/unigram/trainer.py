@@ -1,18 +1,19 @@
-"""Training a unigram language model: seed, then expect, maximise and prune until it is small.
+"""Training a unigram language model (Kudo, 2018): seed, then alternate EM with pruning.
 
 The model gives each piece a probability, a split the product of its pieces' probabilities, and a
-word the sum over its splits.
+word the sum over its splits. Training wants the pieces, and the probabilities, under which the
+corpus is likeliest. EM finds probabilities for given pieces; pruning chooses the pieces.
+docs/unigram.md works a round by hand.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from tokwb.algorithms.shared.alphabet import Alphabet, with_alphabet
 from tokwb.algorithms.shared.options import TrainOptions
-from tokwb.algorithms.unigram.estimation import LEAST_COUNT
 from tokwb.algorithms.unigram.lattice import Floats, Lattice
 from tokwb.algorithms.unigram.objectives import OBJECTIVES, Objective
 from tokwb.algorithms.unigram.seeding import highest, seed
@@ -20,69 +21,126 @@ from tokwb.runtime.progress import Progress
 from tokwb.text.counts import WordCounts
 from tokwb.vocabulary import SCORE_GRID, Vocabulary
 
-SEEDS_A_PIECE = 8
+SEEDS_PER_PIECE = 8
 LEAST_SEEDS = 256_000
 """A small vocabulary finds better pieces if it too starts from whole words."""
+LEAST_COUNT = 0.5
+"""A piece that is expected less often than this is as good as unused."""
 
 
-class Model(NamedTuple):
+class UnigramModel(NamedTuple):
     lattice: Lattice
     expected: Floats
     """How often each piece is used, which is all that its probability depends on."""
 
 
+Observer = Callable[[UnigramModel], object]
+"""Is shown the seeds, and then the model after each round."""
+
+
+def _unobserved(model: UnigramModel) -> None:
+    pass
+
+
 def train_unigram(counts: WordCounts, options: TrainOptions, progress: Progress) -> Vocabulary:
+    """Learn a unigram vocabulary of `options.vocab` pieces."""
+
     def learn(alphabet: Alphabet) -> Vocabulary:
-        model = shrink(first_model(counts, alphabet, progress), alphabet, progress)
-        return vocabulary_of(model, alphabet)
+        return vocabulary_of(learn_model(counts, alphabet, progress), alphabet)
 
     return with_alphabet(counts, options, learn)
 
 
-def first_model(counts: WordCounts, alphabet: Alphabet, progress: Progress) -> Model:
+def learn_model(
+    counts: WordCounts, alphabet: Alphabet, progress: Progress, observe: Observer = _unobserved
+) -> UnigramModel:
+    """Start from far too many pieces, fit their probabilities, and shrink to the size asked for."""
     progress("Pruning", 0, None)
     objective = OBJECTIVES[alphabet.options.objective]
-    size = max(LEAST_SEEDS, SEEDS_A_PIECE * (len(alphabet.pieces) + alphabet.room))
-    lattice, guesses = seed(alphabet.spell(counts.words), alphabet, size)
-    return fit(Model(lattice.damped(objective.damping), guesses), objective)
+    size = max(LEAST_SEEDS, SEEDS_PER_PIECE * (len(alphabet.pieces) + alphabet.room))
+    lattice, coverage = seed(alphabet.spell(counts.words), alphabet, size)
+    model = UnigramModel(lattice.damped(objective.damping), coverage)
+    observe(model)
+    model = em_step(model, objective)
+    observe(model)
+    return shrink(model, alphabet, progress, observe)
 
 
-def shrink(model: Model, alphabet: Alphabet, progress: Progress) -> Model:
+def shrink(
+    model: UnigramModel, alphabet: Alphabet, progress: Progress, observe: Observer = _unobserved
+) -> UnigramModel:
+    """Prune and fit again, round after round, until the pieces fit the vocabulary."""
     objective = OBJECTIVES[alphabet.options.objective]
     first_size, target = len(model.lattice), len(model.lattice.alphabet) + alphabet.room
     while len(model.lattice) > target:
-        model = fit(prune(model, objective, target), objective)
+        model = em_step(prune(model, objective, target), objective)
+        observe(model)
         shrunk = math.log(first_size / len(model.lattice)) / math.log(first_size / target)
         progress("Pruning", round(100 * shrunk), 100)
-    return fit(model, objective)
+    model = em_step(model, objective)
+    observe(model)
+    return model
 
 
-def fit(model: Model, objective: Objective) -> Model:
-    """Maximise, then expect: counts give probabilities, and those give better counts."""
-    lattice, expected = model
-    return Model(lattice, lattice.expected_counts(objective.probabilities(expected)))
+def em_step(model: UnigramModel, objective: Objective) -> UnigramModel:
+    """One round of EM: counts give probabilities, and those give better counts."""
+    probabilities = m_step(model.expected, objective)
+    return UnigramModel(model.lattice, e_step(model.lattice, probabilities))
 
 
-def prune(model: Model, objective: Objective, target: int) -> Model:
-    """Drop the unused pieces, and a share of those that the corpus would miss least."""
+def e_step(lattice: Lattice, probabilities: Floats) -> Floats:
+    """Expectation: how often each piece is used, if each word takes every split by its chance.
+
+        count(x) = sum over words w and their splits s of count(w) * P(s | w) * (uses of x in s)
+
+    If `hug` occurs 10 times, and its splits `hug` and `h ug` have probabilities 0.03 and 0.01,
+    then `hug` gets 7.5 uses, and `h` and `ug` 2.5 each.
+    """
+    return lattice.expected_counts(probabilities)
+
+
+def m_step(expected: Floats, objective: Objective) -> Floats:
+    """Maximisation: each piece's probability, from the expected counts.
+
+        p(x) = exp(digamma(count(x)) - digamma(total)),  about (count(x) - 1/2) / total
+
+    This is the Bayesian form. It starves rare pieces, which count / total would keep alive.
+    """
+    counts = np.maximum(expected, LEAST_COUNT / 4)
+    probabilities = np.exp(digamma(counts) - digamma(counts.sum(keepdims=True)))
+    return probabilities * math.exp(-objective.token_cost)
+
+
+def digamma(values: Floats) -> Floats:
+    """The derivative of log gamma: its asymptotic series, after three steps of recurrence.
+
+    The recurrence is digamma(x) = digamma(x + 1) - 1/x.
+    """
+    middle = values + 2.5
+    return np.log(middle) + 1 / (24 * middle**2) - 1 / values - 1 / (values + 1) - 1 / (values + 2)
+
+
+def prune(model: UnigramModel, objective: Objective, target: int) -> UnigramModel:
+    """Drop the unused pieces, and a fraction of those whose loss is least. Characters stay."""
     lattice, expected = model
     characters, last_size = len(lattice.alphabet), int(objective.last_cut * target)
     if len(lattice) <= last_size:
         worth, size = expected.copy(), target
     else:
-        worth = objective.losses(lattice, expected, objective.probabilities(expected))
+        worth = objective.losses(lattice, expected, m_step(expected, objective))
         in_use = expected >= LEAST_COUNT
-        worth[~in_use] -= worth.max() - worth.min() + 1
-        size = max(last_size, characters + int(objective.kept_a_round * in_use[characters:].sum()))
+        worth[~in_use] -= worth.max() - worth.min() + 1  # below every piece in use
+        survivors = int(objective.kept_per_round * in_use[characters:].sum())
+        size = max(last_size, characters + survivors)
     worth[:characters] = np.inf
     kept = highest(worth, size)
-    return Model(lattice.keeping(kept), expected[kept])
+    return UnigramModel(lattice.keeping(kept), expected[kept])
 
 
-def vocabulary_of(model: Model, alphabet: Alphabet) -> Vocabulary:
-    """Learned pieces are numbered from the most probable down."""
+def vocabulary_of(model: UnigramModel, alphabet: Alphabet) -> Vocabulary:
+    """Turn counts into scores, and number the learned pieces from the most probable down."""
     objective = OBJECTIVES[alphabet.options.objective]
-    logs = np.log(objective.probabilities(np.maximum(model.expected, LEAST_COUNT)))
+    logs = np.log(m_step(np.maximum(model.expected, LEAST_COUNT), objective))
     on_grid = (np.round(logs * SCORE_GRID) / SCORE_GRID).tolist()
     learned = model.lattice.learned_pieces()
     score = dict(zip([*model.lattice.alphabet, *learned], on_grid, strict=True))
@@ -94,18 +152,21 @@ def train_unigram_sizes(
     counts: WordCounts, largest_first: Sequence[TrainOptions], progress: Progress
 ) -> list[Vocabulary]:
     """Several sizes in one descent: each smaller model is pruned on from the one before."""
-    model: Model | None = None
+    model: UnigramModel | None = None
 
     def learn(alphabet: Alphabet) -> Vocabulary:
         nonlocal model
-        start = _narrowed(model, alphabet) or first_model(counts, alphabet, progress)
-        model = shrink(start, alphabet, progress)
+        narrowed = _narrowed(model, alphabet)
+        if narrowed:
+            model = shrink(narrowed, alphabet, progress)
+        else:
+            model = learn_model(counts, alphabet, progress)
         return vocabulary_of(model, alphabet)
 
     return [with_alphabet(counts, options, learn) for options in largest_first]
 
 
-def _narrowed(model: Model | None, alphabet: Alphabet) -> Model | None:
+def _narrowed(model: UnigramModel | None, alphabet: Alphabet) -> UnigramModel | None:
     """The pieces that this alphabet can spell, if they are enough to choose from."""
     if model is None or not set(alphabet.pieces) <= set(model.lattice.alphabet):
         return None
@@ -114,4 +175,4 @@ def _narrowed(model: Model | None, alphabet: Alphabet) -> Model | None:
     kept[:characters] = True  # the others stay in the lattice, and stand for their bytes
     if kept[characters:].sum() < alphabet.room:
         return None
-    return Model(model.lattice.keeping(kept), model.expected[kept])
+    return UnigramModel(model.lattice.keeping(kept), model.expected[kept])

@@ -13,7 +13,7 @@ from cython.cimports.libcpp.utility import pair
 from cython.cimports.libcpp.vector import vector
 from cython.cimports.tokwb.algorithms.shared._pairs import Pair, PairCorpus, Token
 
-Claim = cython.typedef(pair[cython.double, int32_t])  # a bound on the gain; the pair's number
+HeapEntry = cython.typedef(pair[cython.double, int32_t])  # a bound on the gain; the pair's number
 
 SLACK_BITS = cython.declare(cython.const[cython.int], 7)
 
@@ -25,18 +25,18 @@ def change(count: int64_t, taken: int64_t) -> cython.double:
     """f(count - taken) - f(count), in a form that loses no digits to the subtraction."""
     if taken >= count:
         return -taken * log(taken)
-    share: cython.double = cython.cast(cython.double, taken) / count
-    return (count - taken) * log1p(-share) - taken * log(count)
+    fraction: cython.double = cython.cast(cython.double, taken) / count
+    return (count - taken) * log1p(-fraction) - taken * log(count)
 
 
 @cython.final
 @cython.cclass
 class LikelyPairs:
-    """Every pair that could gain more than `floor` has a claim in the heap that bounds its gain.
+    """Every pair that could gain more than `floor` has a heap entry that bounds its gain.
 
     A positive gain falls with the pair's count and with the total, but rises as either symbol gets
-    rarer. So a claim assumes counts a little below the true ones, and a symbol's pairs claim anew
-    only when its count sinks below what they assumed.
+    rarer. So an entry assumes counts a little below the true ones, and a symbol's pairs are pushed
+    anew only when its count sinks below what they assumed.
     """
 
     corpus: PairCorpus
@@ -44,8 +44,8 @@ class LikelyPairs:
     counts: vector[int64_t]  # by symbol, as are the next two
     assumed: vector[int64_t]
     pairs_with: vector[vector[int32_t]]  # those frequent enough to reach the floor
-    heap: priority_queue[Claim]
-    bounds: vector[cython.double]  # by pair: its valid claim, or zero; other claims are skipped
+    heap: priority_queue[HeapEntry]
+    bounds: vector[cython.double]  # by pair: that of its valid entry, or zero; others are stale
     taken: vector[cython.char]  # by pair
     floor: cython.double
     least_count: cython.double  # a rarer pair cannot reach the floor
@@ -83,8 +83,8 @@ class LikelyPairs:
         self.total -= merged
         self.counts[merging.left] -= merged
         self.counts[merging.right] -= merged
-        self.renew_claims(merging.left)
-        self.renew_claims(merging.right)
+        self.renew_bounds(merging.left)
+        self.renew_bounds(merging.right)
         self.enter_new_pairs()
 
     @cython.cfunc
@@ -92,7 +92,7 @@ class LikelyPairs:
     def start_at(self, floor: cython.double) -> cython.int:
         self.floor = floor
         self.least_count = max(1.0, floor / (1 + log(self.total + 1)))
-        self.heap = priority_queue[Claim]()
+        self.heap = priority_queue[HeapEntry]()
         self.bounds.clear()
         for symbol in range(self.pairs_with.size()):
             self.pairs_with[symbol].clear()
@@ -110,13 +110,13 @@ class LikelyPairs:
                 self.pairs_with[candidate.left].push_back(number)
                 if candidate.right != candidate.left:
                     self.pairs_with[candidate.right].push_back(number)
-                self.claim(number)
+                self.push(number)
         return 0
 
     @cython.cfunc
     @cython.exceptval(-1, check=False)
-    def renew_claims(self, symbol: int32_t) -> cython.int:
-        """If the symbol is rarer than its pairs assumed. Those now too rare leave its list."""
+    def renew_bounds(self, symbol: int32_t) -> cython.int:
+        """Push the symbol's pairs anew if it is rarer than they assumed, and drop the rare ones."""
         count: int64_t = self.counts[symbol]
         if count >= self.assumed[symbol]:
             return 0
@@ -126,29 +126,29 @@ class LikelyPairs:
             if self.corpus.pairs[number].count >= self.least_count:
                 self.pairs_with[symbol][kept] = number
                 kept += 1
-                self.claim(number)
+                self.push(number)
         self.pairs_with[symbol].resize(kept)
         return 0
 
     @cython.cfunc
     @cython.exceptval(-1, check=False)
-    def claim(self, number: int32_t) -> cython.int:
-        """A valid claim that is higher can stay: it is a bound too, and the heap stays small."""
+    def push(self, number: int32_t) -> cython.int:
+        """Enter the pair's bound in the heap, unless its entry there is higher, and so a bound."""
         bound: cython.double = self.gain(number, self.assumed.data())
         if bound > max(self.floor, self.bounds[number]) and not self.taken[number]:
             self.bounds[number] = bound
-            self.heap.push(Claim(bound, number))
+            self.heap.push(HeapEntry(bound, number))
         return 0
 
     @cython.cfunc
     @cython.exceptval(-2, check=False)
     def best_above_floor(self) -> int32_t:
-        """Try claims until none that is left could beat the best true gain. -1 if none is true."""
+        """Pop entries until none could beat the best true gain. -1 if none is above the floor."""
         tried = cython.declare(vector[int32_t])
         best: int32_t = -1
         best_gain: cython.double = self.floor
         while not self.heap.empty() and self.heap.top().first >= best_gain:
-            top: Claim = self.heap.top()
+            top: HeapEntry = self.heap.top()
             self.heap.pop()
             if self.bounds[top.second] == top.first:
                 self.bounds[top.second] = 0
@@ -158,13 +158,13 @@ class LikelyPairs:
                     best, best_gain = top.second, gain
         for number in tried:
             if number != best:
-                self.claim(number)
+                self.push(number)
         return best
 
     @cython.cfunc
     @cython.exceptval(check=False)
     def most_frequent(self) -> int32_t:
-        """A plain search will do: only text that is close to random ever runs out of gains."""
+        """The most frequent pair, by a plain search: only near-random text runs out of gains."""
         best: int32_t = -1
         best_count: int64_t = 0
         for number in range(self.corpus.pairs.size()):

@@ -1,4 +1,8 @@
-"""Training WordPiece: merge the pair that makes the corpus likeliest, again and again."""
+"""Training WordPiece: merge the pair that makes the corpus likeliest, again and again.
+
+`_likely.py` has the gain in likelihood. The vocabulary keeps only the pieces, and not the merges
+that made them, since WordPiece encodes by longest match.
+"""
 
 from collections.abc import Iterator, Set
 from itertools import islice
@@ -14,23 +18,32 @@ from tokwb.vocabulary import Vocabulary
 
 
 def train_wordpiece(counts: WordCounts, options: TrainOptions, progress: Progress) -> Vocabulary:
+    """Learn a WordPiece vocabulary of `options.vocab` pieces."""
+
     def learn(alphabet: Alphabet) -> Vocabulary:
-        corpus = PairCorpus(*alphabet.spell(counts.words))
-        learned: list[bytes] = []
-        room = alphabet.room
-        for piece in islice(merge_by_gain(corpus, list(alphabet.pieces), alphabet.forbidden), room):
-            learned.append(piece)
-            if len(learned) % 256 == 0 or len(learned) == room:
-                progress("Merging", len(learned), room)
-        return alphabet.vocabulary(learned)
+        pairs = learn_pairs(counts, alphabet, progress)
+        return alphabet.vocabulary([left + right for left, right in pairs])
 
     return with_alphabet(counts, options, learn)
 
 
+def learn_pairs(
+    counts: WordCounts, alphabet: Alphabet, progress: Progress
+) -> list[tuple[bytes, bytes]]:
+    """The two halves of each new piece, in order, until the vocabulary is full."""
+    corpus, room = PairCorpus(*alphabet.spell(counts.words)), alphabet.room
+    pairs: list[tuple[bytes, bytes]] = []
+    for pair in islice(merge_by_gain(corpus, list(alphabet.pieces), alphabet.forbidden), room):
+        pairs.append(pair)
+        if len(pairs) % 256 == 0 or len(pairs) == room:
+            progress("Merging", len(pairs), room)
+    return pairs
+
+
 def merge_by_gain(
     corpus: PairCorpus, pieces: list[bytes], forbidden: Set[bytes]
-) -> Iterator[bytes]:
-    """Merge until no pair is left, adding each new piece to `pieces`.
+) -> Iterator[tuple[bytes, bytes]]:
+    """Merge until no pair is left, adding new pieces to `pieces`, and yielding their halves.
 
     `q u` can go before a more frequent `e s`, as a `q` all but foretells its `u`.
     """
@@ -42,4 +55,4 @@ def merge_by_gain(
         if fits_a_word and joined not in forbidden:
             candidates.merge(pair)
             pieces.append(joined)
-            yield joined
+            yield pieces[left], pieces[right]
