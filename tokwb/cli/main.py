@@ -26,6 +26,7 @@ COMMANDS = (
     "explain",
     "inspect",
     "eval",
+    "lm",
     "convert",
     "resize",
     "count",

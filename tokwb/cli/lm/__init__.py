@@ -1,0 +1,1 @@
+"""The commands of `tokwb lm`. Each imports torch only once it runs."""

@@ -1,0 +1,62 @@
+"""The options that several commands of `tokwb lm` share."""
+
+from collections.abc import Callable
+
+import click
+
+from tokwb.cli.options import PATH, Function, stacked
+from tokwb.limits import MAX_SEED
+from tokwb.lm.architectures import ARCHITECTURES
+from tokwb.lm.sizes import SIZES, shown_bytes
+
+network = click.argument("network", type=PATH)
+output = click.option(
+    "-o", "--output", type=PATH, required=True, metavar="DIR", help="The network's folder."
+)
+device = click.option(
+    "--device", metavar="NAME", help="Such as cpu or cuda:1.  [default: a GPU if there is one]"
+)
+html = click.option("--html", type=PATH, metavar="PATH", help="Also write a report with plots.")
+
+
+def seed(help_text: str) -> Callable[[Function], Function]:
+    limits = click.IntRange(0, MAX_SEED)
+    return click.option("--seed", type=limits, default=0, metavar="N", help=help_text)
+
+
+_SHAPES = ", ".join(f"{size.layers} x {size.width}" for size in SIZES.values())
+_MOST_BYTES = ", ".join(shown_bytes(size.most_bytes) for size in SIZES.values())
+
+run = stacked(
+    click.option(
+        "--arch", type=click.Choice(list(ARCHITECTURES)), help="The network.  [default: gpt]"
+    ),
+    click.option(
+        "--size",
+        type=click.Choice(list(SIZES)),
+        default="tiny",
+        show_default=True,
+        help=f"Layers by width: {_SHAPES}. Only tiny suits a CPU.",
+    ),
+    click.option(
+        "--train-bytes",
+        metavar="N",
+        help="Train on this much, such as 20MB, from the start of the text and again if it runs "
+        f"out.  [default: the text once, up to {_MOST_BYTES} by size]",
+    ),
+    click.option(
+        "--learning-rate", type=float, metavar="RATE", help="The peak rate.  [default: by size]"
+    ),
+    click.option(
+        "--temperature",
+        type=float,
+        metavar="T",
+        help="Unigram: train on random splits. 1 follows the model; higher is more varied.",
+    ),
+    click.option(
+        "--dropout",
+        type=float,
+        metavar="P",
+        help="BPE: train on splits that skip each merge with this probability.",
+    ),
+)

@@ -1,0 +1,90 @@
+"""The training loop, for every architecture and for fine-tuning."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from tokwb.errors import TokwbError
+from tokwb.lm.checkpoints import Checkpoint
+from tokwb.lm.devices import Processes, mixed_precision
+from tokwb.lm.objective import Objective
+from tokwb.runtime.progress import Progress, silent
+
+STEPS_BETWEEN_LOOKS = 10
+"""Reading a loss makes the program wait for the GPU, so it reads several at once."""
+_DIVERGED = 3
+"""A loss this many times the first is not coming back."""
+
+
+def fit(
+    objective: Objective,
+    batches: Sequence[Sequence[Any]],
+    processes: Processes,
+    *,
+    seed: int,
+    learning_rate: float | None = None,
+    checkpoint: Checkpoint | None = None,
+    progress: Progress = silent,
+) -> list[float]:
+    """Take one step on each batch, and return each step's loss."""
+    objective.to(processes.device).train()
+    optimizers = objective.optimizers()
+    peaks = [group["lr"] for optimizer in optimizers for group in optimizer.param_groups]
+    peaks = [peak * (learning_rate or peaks[0]) / peaks[0] for peak in peaks]
+    losses = checkpoint.restore(objective, optimizers) if checkpoint else []
+    _check_same_start(len(losses), processes)
+    groups = [group for optimizer in optimizers for group in optimizer.param_groups]
+    weights, unread, steps = list(objective.parameters()), [], len(batches)
+
+    for step in range(len(losses), steps):
+        # With its own seed, a step draws the same whether or not the run was resumed.
+        torch.manual_seed((seed * 1_000_003 + step) % 2**32)
+        for group, peak in zip(groups, peaks, strict=True):
+            group["lr"] = peak * schedule(step, steps, objective.warm_up, objective.decay)
+
+        batch = batches[step]
+        share = batch[processes.index :: processes.count]
+        portion = objective.weight(share) / max(1, objective.weight(batch))
+        with mixed_precision(processes.device):
+            loss = objective.loss(share or batch[:1]) * portion
+        torch.autograd.backward(loss)
+        processes.add_gradients(weights)
+        if objective.most_gradient_norm:
+            torch.nn.utils.clip_grad_norm_(weights, objective.most_gradient_norm)
+        for optimizer in optimizers:
+            optimizer.step()
+            optimizer.zero_grad()
+
+        unread.append(loss.detach().float())
+        if (step + 1) % STEPS_BETWEEN_LOOKS == 0 or step + 1 == steps:
+            losses += processes.total(torch.stack(unread)).tolist()
+            _check_converging(losses, len(unread), peaks[0])
+            unread.clear()
+            if checkpoint and processes.is_first and step + 1 < steps:
+                checkpoint.save_if_due(objective, optimizers, losses)
+        progress("Training", step + 1, steps)
+    objective.eval()
+    return losses
+
+
+def schedule(step: int, steps: int, warm_up: float, decay: float) -> float:
+    """The share of the peak learning rate: a straight rise, a plateau, and a straight fall."""
+    return min(1.0, (step + 1) / max(1, warm_up * steps), (steps - step) / max(1, decay * steps))
+
+
+def _check_converging(losses: list[float], recent: int, learning_rate: float) -> None:
+    mean = sum(losses[-recent:]) / recent
+    if not math.isfinite(mean) or mean > _DIVERGED * (losses[0] + 1):
+        raise TokwbError(
+            f"training diverged: the loss went from {losses[0]:.3g} to {mean:.3g} by step "
+            f"{len(losses):,}; try --learning-rate {learning_rate / 10:.2g} or lower"
+        )
+
+
+def _check_same_start(step: int, processes: Processes) -> None:
+    starts = torch.zeros(processes.count, dtype=torch.int64, device=processes.device)
+    starts[processes.index] = step
+    if len(set(processes.total(starts).tolist())) > 1:
+        raise TokwbError("only some machines see the checkpoint; put the output on a shared disk")

@@ -1,0 +1,198 @@
+"""Networks: weights with their tokenizer, in a transformers folder or on the hub."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+import torch
+import transformers
+
+from tokwb.api.loading import HUB_PREFIX, load
+from tokwb.errors import TokwbError
+from tokwb.formats.native import read_json
+from tokwb.lm.devices import device_named
+from tokwb.reference.libraries import hushed, library_errors
+from tokwb.runtime.files import StrPath
+from tokwb.tokenizer.protocol import Tokenizer
+
+CONFIG_FILE = "config.json"
+WEIGHTS_FILE = "model.safetensors"
+INDEX_FILE = "model.safetensors.index.json"
+
+_OWN_MODEL_TYPES = {"tokwb_lstm": "tokwb.lm.lstm"}
+"""Architectures that transformers lacks, each with the module that registers it."""
+_CODE_SETTINGS = (
+    "attn_implementation",
+    "experts_implementation",
+    "transformers_weights",
+    "auto_map",
+)
+"""With these a config could name a kernel to download, a pickle to open or a class to import."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Network:
+    name: str
+    model: Any
+    """A transformers model, in evaluation mode and float32."""
+    tokenizer: Tokenizer
+    folder: str
+    """Where its files are on this machine, those of its tokenizer included."""
+
+
+def load_network(
+    spec: StrPath,
+    auto_class: Any = None,
+    *,
+    device: str | None = None,
+    new_head: bool = False,
+    **settings: Any,
+) -> Network:
+    """Load a folder or `hf:ORG/NAME`, from safetensors only, and with none of its own code.
+
+    `auto_class` is by default the class that it was saved as. `settings` go to `from_pretrained`.
+    Weights that the files lack are an error, but with `new_head` those outside the body start anew.
+    """
+    name, target = os.fspath(spec), device_named(device)
+    folder = _network_folder(name)
+    tokenizer = load(name if name.startswith(HUB_PREFIX) else os.path.join(folder, ""))
+    with quiet_transformers(), library_errors(f"cannot load the network {name}"):
+        config = _read_config(name, folder)
+        # `from_pretrained` passes settings on to a config only if it reads that itself.
+        for key in [key for key in settings if hasattr(config, key)]:
+            setattr(config, key, settings.pop(key))
+        model, report = (auto_class or _saved_class(name, config)).from_pretrained(
+            folder,
+            config=config,
+            use_safetensors=True,
+            trust_remote_code=False,
+            local_files_only=True,
+            output_loading_info=True,
+            **{"dtype": torch.float32} | settings,
+        )
+    _check_weights(name, model, report["missing_keys"], new_head)
+    if (rows := len(model.get_input_embeddings().weight)) < tokenizer.vocab_size:
+        raise TokwbError(
+            f"{name} has embeddings for {rows:,} pieces, but its tokenizer has "
+            f"{tokenizer.vocab_size:,}; fit the original network to it with: tokwb lm adapt"
+        )
+    return Network(name=name, model=model.to(target).eval(), tokenizer=tokenizer, folder=folder)
+
+
+@contextmanager
+def quiet_transformers() -> Iterator[None]:
+    """Keep transformers' logs and progress bars from the user."""
+    logging: Any = transformers.utils.logging
+    had_bars = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()
+    try:
+        with hushed():
+            yield
+    finally:
+        if had_bars:
+            logging.enable_progress_bar()
+
+
+def _network_folder(name: str) -> str:
+    if os.path.isdir(name):
+        folder = name
+    elif name.startswith(HUB_PREFIX):
+        folder = _download(name)
+    else:
+        raise TokwbError(f"no network is named {name}; give a transformers folder, or hf:ORG/NAME")
+    if not os.path.isfile(os.path.join(folder, CONFIG_FILE)):
+        raise TokwbError(
+            f"{name} is no network: it has no {CONFIG_FILE}; make one with tokwb lm train"
+        )
+    if not all(os.path.isfile(os.path.join(folder, file)) for file in _weight_files(name, folder)):
+        raise _not_safetensors(name)
+    if os.path.exists(os.path.join(folder, "adapter_config.json")):
+        raise TokwbError(f"{name} holds an adapter; merge it into its network with peft first")
+    return folder
+
+
+def _weight_files(name: str, folder: str) -> list[str]:
+    index = os.path.join(folder, INDEX_FILE)
+    if not os.path.isfile(index):
+        return [WEIGHTS_FILE]
+    weight_map = read_json(index).get("weight_map")
+    files = sorted(set(map(str, weight_map.values()))) if isinstance(weight_map, dict) else [""]
+    if not all(file.endswith(".safetensors") and file == os.path.basename(file) for file in files):
+        raise _not_safetensors(name)
+    return files
+
+
+def _not_safetensors(name: str) -> TokwbError:
+    return TokwbError(
+        f"{name} lacks its weights as {WEIGHTS_FILE}. Other formats can run code, so tokwb does "
+        "not open them; if you trust it, load and save it once with transformers"
+    )
+
+
+def _download(name: str) -> str:
+    from tokwb.interchange.hub import _fetch, _named_errors
+
+    repository = name.removeprefix(HUB_PREFIX)
+    with _named_errors(repository), hushed():
+        config = _fetch(repository, CONFIG_FILE)
+        if config is None:
+            raise TokwbError(f"{name} is no network: it has no {CONFIG_FILE}")
+        folder = os.path.dirname(config)
+        _fetch(repository, "generation_config.json")
+        if not _fetch(repository, WEIGHTS_FILE) and _fetch(repository, INDEX_FILE):
+            for file in _weight_files(name, folder):
+                _fetch(repository, file)
+    return folder
+
+
+def _read_config(name: str, folder: str) -> Any:
+    stored = read_json(os.path.join(folder, CONFIG_FILE))
+    model_type = str(stored.get("model_type"))
+    if model_type in _OWN_MODEL_TYPES:
+        import_module(_OWN_MODEL_TYPES[model_type])
+    if model_type not in transformers.CONFIG_MAPPING:
+        raise TokwbError(
+            f"{name} is of the type {model_type}, which this version of transformers lacks, and "
+            "tokwb runs no network's own code; upgrade transformers, or choose another network"
+        )
+    if stored.get("quantization_config"):
+        raise TokwbError(f"{name} is quantised; choose the network that it was made from")
+    plain = json.loads(json.dumps(stored), object_hook=_without_code)
+    return transformers.CONFIG_MAPPING[model_type].from_dict(plain)
+
+
+def _without_code(settings: Mapping[str, Any]) -> Any:
+    if set(settings) == {"__float__"}:  # how transformers writes infinity
+        return float(settings["__float__"])
+    return {
+        key: value
+        for key, value in settings.items()
+        if not key.lstrip("_").startswith(_CODE_SETTINGS)
+    }
+
+
+def _saved_class(name: str, config: Any) -> Any:
+    saved = getattr(transformers, next(iter(config.architectures or ()), "?"), None)
+    if isinstance(saved, type) and issubclass(saved, transformers.PreTrainedModel):
+        return saved
+    if config.model_type in _OWN_MODEL_TYPES:
+        return getattr(import_module(_OWN_MODEL_TYPES[config.model_type]), config.architectures[0])
+    raise TokwbError(f"{name} does not name a class of transformers under 'architectures'")
+
+
+def _check_weights(name: str, model: Any, missing: list[str], new_head: bool) -> None:
+    body = "" if model.base_model is model else f"{model.base_model_prefix}."
+    lacking = sorted(
+        key
+        for key in missing
+        if not new_head or (key.startswith(body) and not key.startswith(f"{body}pooler."))
+    )
+    if lacking:
+        raise TokwbError(
+            f"{name} cannot run as {type(model).__name__}: it lacks {len(lacking)} of the weights, "
+            f"such as {lacking[0]}; choose a network that was trained for this"
+        )

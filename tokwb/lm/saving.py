@@ -1,0 +1,100 @@
+"""Writing a network's folder, and the special tokens that its copy of the tokenizer gains."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from safetensors import SafetensorError
+from transformers import AutoTokenizer
+
+from tokwb.api.conversion import convert
+from tokwb.errors import TokwbError
+from tokwb.lm.networks import quiet_transformers
+from tokwb.reference.libraries import library_errors
+from tokwb.runtime.files import StrPath
+from tokwb.tokenizer.protocol import Tokenizer
+
+_NETWORK_FILE = re.compile(
+    r"model(-\d+-of-\d+)?\.safetensors(\.index\.json)?|(generation_|tokenizer_)?config\.json"
+    r"|(tokenizer|special_tokens_map|added_tokens)\.json|chat_template\.jinja"
+)
+"""Files that would be taken for the new network's if an earlier one left them."""
+_STAND_INS = {"bos": ("eos",), "cls": ("bos",), "sep": ("eos",)}
+_USUAL_SPELLINGS = {
+    "bos": ("<s>", "<|endoftext|>"),
+    "cls": ("[CLS]", "<cls>"),
+    "sep": ("[SEP]", "<sep>"),
+    "pad": ("[PAD]", "<pad>"),
+    "mask": ("[MASK]", "<mask>"),
+}
+
+
+class Roles:
+    """The special tokens that a network needs: the tokenizer's own, or else new ones at its end."""
+
+    def __init__(self, tokenizer: Tokenizer, wanted: Mapping[str, str]) -> None:
+        self.vocab_size = tokenizer.vocab_size
+        self.ids: dict[str, int] = {}
+        self.tokens: dict[str, str] = {}
+        for role, token in wanted.items():
+            if (id_ := self._own_id(tokenizer, role, token)) is None:
+                id_, self.vocab_size = self.vocab_size, self.vocab_size + 1
+                while tokenizer.id_of(token) is not None:  # it is a piece of ordinary text
+                    token = f"<{token}>"
+            self.ids[role] = id_
+            self.tokens[role] = tokenizer.piece(id_) if id_ < tokenizer.vocab_size else token
+
+    def _own_id(self, tokenizer: Tokenizer, role: str, token: str) -> int | None:
+        roles, special = tokenizer.vocabulary.roles, tokenizer.special_tokens
+        candidates = [
+            roles.get(role),
+            *map(special.get, (token, *_USUAL_SPELLINGS.get(role, ()))),
+            *map(roles.get, _STAND_INS.get(role, ())),
+        ]
+        return next((id_ for id_ in candidates if id_ not in (None, *self.ids.values())), None)
+
+
+def write_tokenizer(tokenizer: Tokenizer, folder: str, roles: Roles | None = None) -> None:
+    """Write the files that `AutoTokenizer` reads, with a token for each of `roles`."""
+    convert(tokenizer, os.path.join(folder, ""))
+    if roles is None:
+        return
+    with quiet_transformers(), library_errors(f"cannot add special tokens to {tokenizer.name}"):
+        copy = AutoTokenizer.from_pretrained(folder, local_files_only=True, trust_remote_code=False)
+        if all(getattr(copy, f"{role}_token") == token for role, token in roles.tokens.items()):
+            return
+        for role, token in roles.tokens.items():
+            copy.add_special_tokens({f"{role}_token": token})
+            if (given := copy.convert_tokens_to_ids(token)) != roles.ids[role]:
+                raise ValueError(f"transformers gave {token} the id {given}, not {roles.ids[role]}")
+        copy.save_pretrained(folder)
+
+
+def write_weights(model: Any, folder: str) -> None:
+    with quiet_transformers():
+        model.save_pretrained(folder)
+
+
+@contextmanager
+def draft_folder(output: StrPath) -> Iterator[str]:
+    """A folder to write a network in. Once all is there, it replaces the network in `output`."""
+    is_new = not os.path.isdir(output)
+    try:
+        os.makedirs(output, exist_ok=True)
+        with TemporaryDirectory(prefix=".tokwb-", suffix=".part", dir=output) as draft:
+            yield draft
+            written = os.listdir(draft)
+            for name in written:
+                os.replace(os.path.join(draft, name), os.path.join(output, name))
+        for name in set(filter(_NETWORK_FILE.fullmatch, os.listdir(output))) - set(written):
+            os.unlink(os.path.join(output, name))
+    except (OSError, SafetensorError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise TokwbError(f"cannot write {output}: {cause}") from error
+    finally:
+        if is_new:
+            with suppress(OSError):
+                os.rmdir(output)  # succeeds only if nothing was written

@@ -1,0 +1,233 @@
+"""`tokwb.lm.train`, and the description of one run that `rank` and `scale` share with it."""
+
+import math
+import os
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import torch
+
+from tokwb.api.loading import DEFAULT_MODEL, Model, load
+from tokwb.api.sampling import Sampler, sampler
+from tokwb.corpus.documents import ReadOptions
+from tokwb.corpus.reading import Paths
+from tokwb.errors import TokwbError, check_range, warn
+from tokwb.evaluation.signature import Checksum, model_checksum, sign
+from tokwb.limits import MAX_SEED
+from tokwb.lm.architectures import architecture_named
+from tokwb.lm.checkpoints import Checkpoint
+from tokwb.lm.devices import Processes, computing
+from tokwb.lm.loop import fit
+from tokwb.lm.networks import Network
+from tokwb.lm.objective import Pretraining, Setup
+from tokwb.lm.predicting import Continued, document_marks, load_causal
+from tokwb.lm.records import CurvePoint, Training
+from tokwb.lm.saving import Roles, draft_folder, write_tokenizer, write_weights
+from tokwb.lm.sizes import Size, byte_count, size_named
+from tokwb.lm.texts import TrainingText, piece_sizes
+from tokwb.lm.windows import Windows
+from tokwb.runtime.files import StrPath, check_output
+from tokwb.runtime.progress import Progress, silent
+from tokwb.tokenizer.protocol import Tokenizer
+
+RECIPE = 1
+"""Raised whenever training changes, so that runs kept from before are not taken for new ones."""
+CHECKPOINT_FILE = "checkpoint.safetensors"
+SMALLER_RUN = "choose a smaller --size or vocabulary"
+_CURVE_POINTS = 40
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """All that decides the weights of a new network. It can be sent to another process."""
+
+    tokenizer: Tokenizer
+    text: TrainingText
+    arch: str
+    size: Size
+    train_bytes: int | None = None
+    seed: int = 0
+    learning_rate: float | None = None
+    temperature: float | None = None
+    dropout: float | None = None
+
+    def __post_init__(self) -> None:
+        architecture_named(self.arch)
+        check_range("--seed", self.seed, 0, MAX_SEED)
+        rate = self.learning_rate
+        if rate is not None and not (isinstance(rate, int | float) and 0 < rate < math.inf):
+            raise TokwbError(f"--learning-rate must be a number above 0, not {rate!r}")
+        self._sampler()
+
+    def settings(self) -> dict[str, object]:
+        """For a signature, to which the caller adds the text's checksum."""
+        optional = {
+            "rate": self.learning_rate,
+            "temperature": self.temperature,
+            "dropout": self.dropout,
+        }
+        return {
+            "arch": self.arch,
+            "size": f"{self.size.name}-{Checksum([repr(self.size), str(RECIPE)])}",
+            **{key: value for key, value in optional.items() if value is not None},
+        }
+
+    def roles(self) -> Roles:
+        return Roles(self.tokenizer, architecture_named(self.arch).special_tokens)
+
+    def prepare(self, progress: Progress) -> tuple[Pretraining, Windows]:
+        """Encode the text, and build the untrained network."""
+        architecture, roles = architecture_named(self.arch), self.roles()
+        windows = self.windows([roles.ids[architecture.separator]], roles.vocab_size, progress)
+        torch.manual_seed(self.seed)
+        setup = Setup(size=self.size, vocab_size=roles.vocab_size, roles=roles.ids, windows=windows)
+        return architecture.build(setup), windows
+
+    def windows(self, separators: Sequence[int], vocab_size: int, progress: Progress) -> Windows:
+        drawing, threads = self._sampler(), torch.get_num_threads()
+        return Windows(
+            lambda most_bytes: self.text.blocks(self.tokenizer, drawing, most_bytes, threads),
+            size=self.size,
+            train_bytes=self.train_bytes,
+            separators=separators,
+            piece_sizes=piece_sizes(self.tokenizer),
+            vocab_size=vocab_size,
+            seed=self.seed,
+            progress=progress,
+        )
+
+    def fit(
+        self,
+        objective: Pretraining,
+        windows: Windows,
+        processes: Processes,
+        checkpoint_path: str | None,
+        progress: Progress,
+        **more_settings: object,
+    ) -> Training:
+        """Train, from the checkpoint if there is one. The caller removes that when all is saved."""
+        own = {"model": model_checksum(self.tokenizer), "ids": windows.checksum, "seed": self.seed}
+        signature = sign(self.settings() | own | more_settings)
+        checkpoint = Checkpoint(checkpoint_path, signature) if checkpoint_path else None
+        losses = fit(
+            objective,
+            windows,
+            processes,
+            seed=self.seed,
+            learning_rate=self.learning_rate,
+            checkpoint=checkpoint,
+            progress=progress,
+        )
+        return Training(
+            output="",
+            arch=self.arch,
+            bytes=windows.bytes,
+            text_bytes=windows.text_bytes,
+            tokens=windows.tokens,
+            steps=len(windows),
+            flops=objective.flops_per_token(windows.context) * windows.tokens,
+            parameters=sum(weight.numel() for weight in objective.model.parameters()),
+            curve=_curve(losses, self.size.step_bytes),
+            resumed_steps=checkpoint.restored_steps if checkpoint else 0,
+            signature=signature,
+        )
+
+    def _sampler(self) -> Sampler | None:
+        if self.temperature is None and self.dropout is None:
+            return None
+        return sampler(
+            self.tokenizer, temperature=self.temperature, dropout=self.dropout, seed=self.seed
+        )
+
+
+def _curve(losses: list[float], step_bytes: int) -> tuple[CurvePoint, ...]:
+    stretches = np.array_split(np.arange(len(losses)), min(len(losses), _CURVE_POINTS))
+    return tuple(
+        CurvePoint(bytes=int(steps[-1] + 1) * step_bytes, loss=float(np.take(losses, steps).mean()))
+        for steps in stretches
+    )
+
+
+def train(
+    files: Paths,
+    output: StrPath,
+    *,
+    model: Model | None = None,
+    arch: str | None = None,
+    size: str | Size = "tiny",
+    train_bytes: int | str | None = None,
+    from_: StrPath | None = None,
+    learning_rate: float | None = None,
+    temperature: float | None = None,
+    dropout: float | None = None,
+    seed: int = 0,
+    device: str | None = None,
+    threads: int | None = None,
+    progress: Progress = silent,
+    **reading: Any,
+) -> Training:
+    """Train a network on the tokenizer `model`, or go on training `from_`, and write its folder.
+
+    `files` are text, or arrays from `encode_files`. They are read once, up to what suits `size`, or
+    as often as it takes to make `train_bytes`. If an earlier call was cut short, this one resumes.
+    """
+    if from_ is not None and (model is not None or arch is not None):
+        raise TokwbError(
+            "--from keeps the network's own tokenizer and architecture, so leave out -m and "
+            "--arch; to change its tokenizer first, use: tokwb lm adapt"
+        )
+    text = TrainingText.of(files, ReadOptions(**reading))
+    inputs = [path for path in (from_, model) if isinstance(path, str | os.PathLike)]
+    check_output(output, inputs, folder=True)
+    processes, checkpoint = Processes(device), os.path.join(output, CHECKPOINT_FILE)
+    progress = progress if processes.is_first else silent
+    with computing(threads, SMALLER_RUN), TemporaryDirectory() as tokenizer_files:
+        source = None if from_ is None else load_causal(from_, str(processes.device))
+        run = Run(
+            tokenizer=source.tokenizer if source else load(model or DEFAULT_MODEL),
+            text=text,
+            arch=arch or "gpt",
+            size=size_named(size),
+            train_bytes=byte_count(train_bytes),
+            seed=seed,
+            learning_rate=learning_rate,
+            temperature=temperature,
+            dropout=dropout,
+        )
+        objective, windows = _continuing(run, source, progress) if source else run.prepare(progress)
+        origin = {"arch": _weights_checksum(source)} if source else {}
+        if processes.is_first:  # now, so that a tokenizer that cannot be written costs no training
+            write_tokenizer(run.tokenizer, tokenizer_files, None if source else run.roles())
+            _warn_of_few_steps(len(windows))
+        training = run.fit(objective, windows, processes, checkpoint, progress, **origin)
+        if processes.is_first:
+            with draft_folder(output) as draft:
+                shutil.copytree(tokenizer_files, draft, dirs_exist_ok=True)
+                write_weights(objective.model, draft)
+            Checkpoint(checkpoint, training.signature).remove()
+    arch = source.model.config.model_type if source else run.arch
+    return replace(training, output=os.fspath(output), arch=arch)
+
+
+def _continuing(run: Run, source: Network, progress: Progress) -> tuple[Pretraining, Windows]:
+    windows = run.windows(document_marks(source), run.tokenizer.vocab_size, progress)
+    return Continued(source.model), windows
+
+
+def _weights_checksum(network: Network) -> str:
+    checksum = Checksum()
+    for weight in network.model.parameters():
+        checksum.add_bytes(weight.detach().cpu().numpy().tobytes())
+    return f"{network.model.config.model_type}-{checksum}"
+
+
+def _warn_of_few_steps(steps: int) -> None:
+    if steps < 20:
+        warn(
+            f"the text makes only {steps} steps, too few to learn much; give more text, or "
+            "repeat it with --train-bytes"
+        )
