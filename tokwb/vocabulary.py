@@ -70,6 +70,12 @@ class Vocabulary:
             by_kind[kind][self.pieces[id_]] = id_
         return by_kind
 
+    def symbols_of(self, text: bytes) -> list[bytes]:
+        """The smallest units of `text` that the model sees: characters, or bytes if byte-level."""
+        if self.rules.byte_level or not is_utf8(text):
+            return [bytes([byte]) for byte in text]
+        return [char.encode() for char in text.decode()]
+
     def byte_ids(self) -> list[int]:
         """The ids of the 256 single bytes, or no ids if some are missing."""
         ids = self.ids_of_kind(Kind.TEXT if self.rules.byte_level else Kind.BYTE)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from tokwb.algorithms.shared.conventions import Conventions
 
 if TYPE_CHECKING:  # a first `encode` loads the table, and must not load the trainers with it
+    from tokwb.algorithms.shared.explanation import Explained, Explanation
     from tokwb.algorithms.shared.options import TrainOptions
     from tokwb.algorithms.shared.shrinking import PieceGraph
     from tokwb.runtime.progress import Progress
@@ -42,6 +43,17 @@ class Resizing(NamedTuple):
     """What shrinking needs to know."""
 
 
+class Explaining(NamedTuple):
+    explain: Callable[[Explanation, Explained, int], Explanation]
+    """Adds the reasons for a word's pieces, with up to so many other splits."""
+    obstacle: Callable[[Vocabulary], Callable[[int], bool]]
+    """Makes the audit's test of whether something might keep an id from ever being produced."""
+    word_to_continue: Callable[[Explained], str] | None = None
+    """If a piece from inside a word is produced only after another: a word to put before it."""
+    steps_towards: Callable[[list[int], Vocabulary], set[int]] | None = None
+    """If pieces are built from others: those that are passed through on the way to some ids."""
+
+
 class Algorithm(NamedTuple):
     """All that the rest of tokwb knows of an algorithm.
 
@@ -57,6 +69,7 @@ class Algorithm(NamedTuple):
     segmenting: Callable[[], SegmenterMaker]
     sampling: Callable[[], Sampling] | None = None
     resizing: Callable[[], Resizing] | None = None
+    explaining: Callable[[], Explaining] | None = None
     objectives: tuple[str, ...] = ()
     """The choices for `--objective`."""
     conventions: Conventions = Conventions()

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NoReturn
 
-from tokwb.algorithms.record import Algorithm, Resizing, Sampling, Training
+from tokwb.algorithms.record import Algorithm, Explaining, Resizing, Sampling, Training
 from tokwb.algorithms.shared.conventions import Conventions
 from tokwb.algorithms.wordpiece.conventions import BERT_CONVENTIONS
 from tokwb.errors import TokwbError, check_choice
@@ -42,11 +42,18 @@ def _unigram_resizing() -> Resizing:
     return Resizing(grow, piece_graph)
 
 
+def _unigram_explaining() -> Explaining:
+    from tokwb.algorithms.unigram.explaining import outscored, with_splits
+
+    return Explaining(with_splits, outscored)
+
+
 UNIGRAM = Algorithm(
     name="unigram",
     title="unigram",
     training=_unigram_training,
     segmenting=_unigram_segmenting,
+    explaining=_unigram_explaining,
     sampling=_unigram_sampling,
     resizing=_unigram_resizing,
     objectives=("likelihood", "compression", "morphology", "balanced"),
@@ -80,11 +87,18 @@ def _bpe_resizing() -> Resizing:
     return Resizing(grow, piece_graph)
 
 
+def _bpe_explaining() -> Explaining:
+    from tokwb.algorithms.bpe.explaining import merged_otherwise, steps_towards, with_merges
+
+    return Explaining(with_merges, merged_otherwise, steps_towards=steps_towards)
+
+
 BPE = Algorithm(
     name="bpe",
     title="BPE",
     training=_bpe_training,
     segmenting=_bpe_segmenting,
+    explaining=_bpe_explaining,
     sampling=_bpe_sampling,
     resizing=_bpe_resizing,
     conventions=Conventions(word_rules=(*TRAINING_RULES, "pattern")),
@@ -106,11 +120,22 @@ def _wordpiece_segmenting() -> SegmenterMaker:
     return segmenter_maker
 
 
+def _wordpiece_explaining() -> Explaining:
+    from tokwb.algorithms.wordpiece.explaining import (
+        cut_by_word_rule,
+        with_matches,
+        word_to_continue,
+    )
+
+    return Explaining(with_matches, cut_by_word_rule, word_to_continue)
+
+
 WORDPIECE = Algorithm(
     name="wordpiece",
     title="WordPiece",
     training=_wordpiece_training,
     segmenting=_wordpiece_segmenting,
+    explaining=_wordpiece_explaining,
     conventions=BERT_CONVENTIONS,
     tokenizers_model="WordPiece",
 )

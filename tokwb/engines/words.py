@@ -7,6 +7,7 @@ from functools import partial
 
 from tokwb.algorithms.shared.alphabet import Alphabet
 from tokwb.engines.worker import CUT
+from tokwb.runtime.batching import batches_of_size
 
 Rows = Iterable[tuple[str, int]]
 """Words as a library is to see them, and their counts."""
@@ -55,11 +56,4 @@ def with_two_endings(rows: Rows, mark: str) -> Rows:
 
 
 def batched(texts: Iterable[str]) -> Iterator[list[str]]:
-    batch, size = [], 0
-    for text in texts:
-        batch.append(text)
-        size += len(text)
-        if size >= _BATCH_CHARACTERS:
-            yield batch
-            batch, size = [], 0
-    yield batch
+    return batches_of_size(texts, _BATCH_CHARACTERS, len)

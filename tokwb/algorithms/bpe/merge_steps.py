@@ -4,11 +4,10 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from tokwb.algorithms.shared.symbols import single_symbols
 from tokwb.vocabulary import Kind, Merge, Vocabulary
 
 
-class Step(NamedTuple):
+class AppliedMerge(NamedTuple):
     merge: Merge
     position: int
     """Of its left piece, among the symbols as they stood before it."""
@@ -32,7 +31,7 @@ class Merger:
     def symbols(self, id_: int) -> list[int]:
         """The characters or bytes that a piece starts out as. Empty if one has no piece."""
         piece = self._vocabulary.pieces[id_]
-        parts = single_symbols(piece, self._vocabulary)
+        parts = self._vocabulary.symbols_of(piece)
         if self._spaces_attached and len(parts) > 1:
             if parts[0] == b" ":
                 parts[:2] = [parts[0] + parts[1]]
@@ -40,7 +39,7 @@ class Merger:
                 parts[-2:] = [parts[-2] + parts[-1]]
         return [self._ids[part] for part in parts] if set(parts) <= self._ids.keys() else []
 
-    def steps(self, symbols: Sequence[int]) -> Iterator[Step]:
+    def steps(self, symbols: Sequence[int]) -> Iterator[AppliedMerge]:
         """Apply the merge of lowest rank, the leftmost of equals, until there is none."""
         symbols = list(symbols)
         while True:
@@ -50,9 +49,9 @@ class Merger:
                 return
             _, at, merge = min(possible)
             symbols[at : at + 2] = [merge.result]
-            yield Step(merge, at)
+            yield AppliedMerge(merge, at)
 
-    def building(self, id_: int) -> list[Step] | None:
+    def building(self, id_: int) -> list[AppliedMerge] | None:
         """The steps that make a piece, or None if merging its text ends elsewhere."""
         symbols = self.symbols(id_)
         steps = list(self.steps(symbols))

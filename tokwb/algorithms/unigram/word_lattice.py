@@ -1,7 +1,8 @@
-"""Every way that a unigram model could split a text, as a lattice.
+"""Every way that a unigram model could split one word, in plain Python.
 
 Node `i` is the place before symbol `i`, and an edge is a piece. A path's score is the sum of its
-edges' log probabilities. `encode` keeps only the best path; this keeps them all.
+edges' log probabilities. This is the place to read Viterbi and forward-backward: the kernels do the
+same for a whole text or corpus at once.
 """
 
 import heapq
@@ -39,7 +40,7 @@ class Path(NamedTuple):
         return tuple(id_ for edge in reversed(edges) for id_ in edge.ids)
 
 
-Lattice = list[list[Edge]]
+WordLattice = list[list[Edge]]
 """For each symbol, the edges that end with it, the longest first."""
 
 
@@ -53,7 +54,7 @@ class Splitter:
         self._byte_ids = vocabulary.byte_ids()
         self._fallback_score = fallback_score(vocabulary)
 
-    def lattice(self, symbols: Sequence[Symbol]) -> Lattice:
+    def lattice(self, symbols: Sequence[Symbol]) -> WordLattice:
         return [list(self._edges_ending_at(last, symbols))[::-1] for last in range(len(symbols))]
 
     def _edges_ending_at(self, last: int, symbols: Sequence[Symbol]) -> Iterator[Edge]:
@@ -71,7 +72,22 @@ class Splitter:
                 yield Edge(start, (id_,), self._scores[id_])
 
 
-def best_paths(lattice: Lattice, count: int) -> list[Path]:
+def viterbi(lattice: WordLattice) -> Path:
+    """The best path: best[j] = max of best[i] + score(edge), over the edges from i to j.
+
+    Of equals, it is that with the longest last piece.
+    """
+    best = [Path(0.0)]
+    for edges in lattice:
+        winner = Path(-math.inf)
+        for edge in edges:
+            if (score := best[edge.start].score + edge.score) > winner.score:
+                winner = Path(score, edge, best[edge.start])
+        best.append(winner)
+    return best[-1]
+
+
+def best_paths(lattice: WordLattice, count: int) -> list[Path]:
     """The `count` best paths, in order. Of equals, the longest last piece goes first."""
 
     def extended(edge: Edge) -> Iterator[Path]:
@@ -84,7 +100,7 @@ def best_paths(lattice: Lattice, count: int) -> list[Path]:
     return best[-1]
 
 
-def score_of(lattice: Lattice, ids: Sequence[int]) -> float:
+def score_of(lattice: WordLattice, ids: Sequence[int]) -> float:
     """The score of the path that gives `ids`; minus infinity if none does."""
     score, node, left = 0.0, len(lattice), len(ids)
     while node:
@@ -95,8 +111,8 @@ def score_of(lattice: Lattice, ids: Sequence[int]) -> float:
     return score
 
 
-def forward(lattice: Lattice) -> list[float]:
-    """For each node, the log of the summed probability of all paths from the start to it."""
+def forward(lattice: WordLattice) -> list[float]:
+    """Log alpha: for each node, the summed probability of all paths from the start to it."""
     sums = [0.0] + [-math.inf] * len(lattice)
     for end, edges in enumerate(lattice, 1):
         for edge in edges:
@@ -104,8 +120,8 @@ def forward(lattice: Lattice) -> list[float]:
     return sums
 
 
-def backward(lattice: Lattice) -> list[float]:
-    """The same for all paths from each node to the end."""
+def backward(lattice: WordLattice) -> list[float]:
+    """Log beta: the same for all paths from each node to the end."""
     sums = [-math.inf] * len(lattice) + [0.0]
     for end in range(len(lattice), 0, -1):
         for edge in lattice[end - 1]:
@@ -113,7 +129,8 @@ def backward(lattice: Lattice) -> list[float]:
     return sums
 
 
-def share(log_part: float, log_whole: float) -> float:
+def posterior(log_part: float, log_whole: float) -> float:
+    """The probability of some of a word's splits, among them all."""
     return math.exp(min(0.0, log_part - log_whole))  # rounding must not take it over 1
 
 

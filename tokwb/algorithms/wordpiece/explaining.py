@@ -1,0 +1,49 @@
+"""Why WordPiece gives the pieces that it does, and why it never gives some others."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import pairwise
+
+from tokwb.algorithms.shared.explanation import Explained, Explanation, LongestMatch, shown_pieces
+from tokwb.text.notation import show
+from tokwb.vocabulary import Kind, Vocabulary
+
+
+def with_matches(result: Explanation, tokenizer: Explained, nbest: int) -> Explanation:
+    """Add, for each token, what was left of its word and which pieces would have fitted."""
+    return replace(result, matches=tuple(_longest_matches(result, tokenizer)))
+
+
+def _longest_matches(result: Explanation, tokenizer: Explained) -> Iterator[LongestMatch]:
+    vocabulary = tokenizer.vocabulary
+    known = vocabulary.ids_of_kind(Kind.TEXT)
+    spelled = [
+        vocabulary.pieces[id_] if vocabulary.kinds[id_] is Kind.TEXT else b" " for id_ in result.ids
+    ]
+    for token, (start, end) in enumerate(tokenizer.spans(result.text)):
+        piece = spelled[token]
+        if piece in known:
+            rest = piece + b"".join(spelled[token + 1 :]).partition(b" ")[0]
+        else:  # one unknown token takes a whole word
+            rest = b" " + result.text[start:end].strip().encode()
+        starts = (piece[:length] for length in range(len(piece) - 1, 0, -1))
+        shorter = shown_pieces(tokenizer, [known[start] for start in starts if start in known])
+        yield LongestMatch(rest=show(rest), piece=result.pieces[token], shorter=shorter)
+
+
+def cut_by_word_rule(vocabulary: Vocabulary) -> Callable[[int], bool]:
+    """A test of whether the word rule might cut or change a piece: any but an ASCII word."""
+    return lambda id_: not vocabulary.pieces[id_].removeprefix(b" ").isalnum()
+
+
+def word_to_continue(tokenizer: Explained) -> str:
+    """A word that is one piece and starts no other, so that what follows it is matched afresh."""
+    ids = tokenizer.vocabulary.ids_of_kind(Kind.TEXT)
+    in_order = [*sorted(piece for piece in ids if piece.startswith(b" ")), b""]
+    ends = (piece for piece, following in pairwise(in_order) if not following.startswith(piece))
+    for piece in sorted(ends, key=len):
+        word = piece.decode().strip()
+        # A character that stands alone, as in Chinese, would be two words if doubled.
+        if tokenizer.encode(word) == [ids[piece]] != tokenizer.encode(word * 2)[1:]:
+            return word
+    return ""
