@@ -18,6 +18,7 @@ from tokwb.runtime.files import StrPath, has_suffix
 from tokwb.runtime.threads import borrow, map_in_order
 from tokwb.text.boundaries import CHUNK_STEPS, Class, cutter_for, step_table
 from tokwb.text.counts import Words
+from tokwb.text.foreign_rules import ForeignRules
 from tokwb.text.normalizing import normalize
 from tokwb.text.rules import TextRules
 from tokwb.text.runs import cut_further
@@ -90,6 +91,8 @@ class WordCounter:
 
     def _count(self, block: bytes, weight: int = 1) -> WordTable | None:
         """Count into a table that no other thread holds, and return it if it is full."""
+        if isinstance(self._rules, ForeignRules) and self._rules.added_tokens:
+            block = self._rules.added_tokens.sub(NEW_DOCUMENT, block)
         table = borrow(self._tables, WordTable)
         table.add_text(block, self._rules.first_space, weight, self._classes, self._steps)
         if is_full(table, self._threads):

@@ -7,6 +7,7 @@ from enum import IntEnum
 from functools import cache
 from typing import NamedTuple
 
+from tokwb.text.foreign_rules import ForeignRules
 from tokwb.text.patterns import named_pattern, pattern_splitter
 from tokwb.text.rules import TextRules
 
@@ -108,6 +109,11 @@ def step_by_bert(state: Class, next_class: Class) -> tuple[Cut, Class]:
     return Cut.NONE if inside_word or state in (Class.START, Class.SPACE) else Cut.HERE, next_class
 
 
+def step_by_space(state: Class, next_class: Class) -> tuple[Cut, Class]:
+    """With `space_class_table`: cut only before a space that follows a visible character."""
+    return Cut.HERE if (state, next_class) == (Class.LETTER, Class.SPACE) else Cut.NONE, next_class
+
+
 def step_never(state: Class, next_class: Class) -> tuple[Cut, Class]:
     return Cut.NONE, next_class
 
@@ -183,6 +189,9 @@ class Cutter(NamedTuple):
 
 
 def cutter_for(rules: TextRules) -> Cutter:
+    if isinstance(rules, ForeignRules) and rules.split:
+        step = step_by_space if rules.chunks_end_at_spaces else step_never
+        return Cutter(step, rules.split, space_class_table)
     if rules.pattern:
         split, name = pattern_splitter(rules.pattern, rules.digits), named_pattern(rules.pattern)
         if name == "gpt2":
