@@ -9,6 +9,7 @@ import inspect
 import json
 from contextlib import chdir
 from tempfile import TemporaryDirectory
+from typing import Unpack, get_args, get_origin
 
 import click
 from click.testing import CliRunner
@@ -77,7 +78,11 @@ def bundled(name):
 def parameters(name, function):
     for position, parameter in enumerate(inspect.signature(function).parameters.values()):
         place = f" at {position}" * (parameter.kind is parameter.POSITIONAL_OR_KEYWORD)
-        yield f"{name}({parameter.name}{place})"
+        if get_origin(parameter.annotation) is Unpack:
+            (keywords,) = get_args(parameter.annotation)
+            yield from (f"{name}({keyword})" for keyword in keywords.__annotations__)
+        else:
+            yield f"{name}({parameter.name}{place})"
 
 
 def library_names():

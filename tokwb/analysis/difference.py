@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TypeVar
+from typing import TypeVar, Unpack
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from tokwb.analysis.models import Models, load_two
 from tokwb.analysis.running_text import Flags, Integers, Placer, RunningText, Tokens
 from tokwb.api.loading import BUNDLED_MODELS
 from tokwb.corpus.batches import read_batches
-from tokwb.corpus.documents import ReadOptions
+from tokwb.corpus.read_options import Reading, ReadOptions
 from tokwb.corpus.reading import Paths
 from tokwb.errors import check_range
 from tokwb.limits import MAX_VOCAB_SIZE
@@ -85,16 +85,14 @@ def diff(
     *,
     models: Models = BUNDLED_MODELS,
     top: int = DEFAULT_TOP,
-    encoding: str = "utf-8",
-    whole_files: bool = False,
-    field: str = "text",
     threads: int | None = None,
     progress: Progress = silent,
+    **reading: Unpack[Reading],
 ) -> Difference:
     """Hold two models against each other on a corpus. Each list has at most `top` entries."""
     check_range("top", top, 0, MAX_VOCAB_SIZE)
     tally = _Tally(load_two(models), thread_count(threads))
-    options = ReadOptions(encoding=encoding, whole_files=whole_files, field=field)
+    options = ReadOptions(**reading)
     for documents in read_batches(files, options, progress):
         tally.add(RunningText(documents))
     return tally.result(top)

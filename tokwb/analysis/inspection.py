@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from typing import Unpack
 
 from tokwb.algorithms.table import algorithm_of
 from tokwb.analysis.audit import FINDINGS, INTERMEDIATE, UNREACHABLE, UNUSED, audit
 from tokwb.api.loading import DEFAULT_MODEL, Model, load
 from tokwb.corpus.batches import read_batches
-from tokwb.corpus.documents import ReadOptions
+from tokwb.corpus.read_options import Reading, ReadOptions
 from tokwb.corpus.reading import Paths
 from tokwb.errors import TokwbError, check_choice, check_range
 from tokwb.limits import MAX_VOCAB_SIZE
@@ -79,11 +80,9 @@ def inspect(
     only: str | None = None,
     sort: str = "id",
     top: int | None = None,
-    encoding: str = "utf-8",
-    whole_files: bool = False,
-    field: str = "text",
     threads: int | None = None,
     progress: Progress = silent,
+    **reading: Unpack[Reading],
 ) -> Inspection:
     """Describe and audit a vocabulary.
 
@@ -92,9 +91,8 @@ def inspect(
     """
     tokenizer = load(model)
     _check_request(tokenizer, only, sort, top, has_corpus=files is not None)
-    counts = None
+    options, counts = ReadOptions(**reading), None
     if files is not None:
-        options = ReadOptions(encoding=encoding, whole_files=whole_files, field=field)
         counts = _count_tokens(tokenizer, read_batches(files, options, progress), threads)
     entries = _entries(tokenizer, counts)
     chosen = [entry for entry in entries if search in entry.piece and _is_selected(entry, only)]

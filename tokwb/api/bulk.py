@@ -8,13 +8,15 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import accumulate, chain
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tokwb.api.loading import DEFAULT_MODEL, Model, load
-from tokwb.corpus.documents import ReadOptions, read_documents
+from tokwb.corpus.documents import read_documents
 from tokwb.corpus.ranges import range_documents
+from tokwb.corpus.read_options import Reading, ReadOptions
 from tokwb.corpus.reading import OnBytes, Paths, find_files, reading_progress
 from tokwb.corpus.sharing import Share, plan_shares, reading_on_worker, share_bytes
 from tokwb.formats.arrays import Block, id_type, offsets_path, write_arrays
@@ -48,29 +50,27 @@ def encode_files(
     bos: bool = False,
     eos: bool = False,
     allow_special: bool = False,
-    encoding: str = "utf-8",
-    whole_files: bool = False,
-    field: str = "text",
     threads: int | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
+    **reading: Unpack[Reading],
 ) -> EncodedFiles:
     """Stream the ids of every document to `NAME.npy` or `NAME.bin`, in the order of `files`.
 
     Offsets go beside them, to `NAME.offsets.npy` or `NAME.offsets.bin`.
     """
-    inputs, threads = find_files(files), thread_count(threads)
+    options = ReadOptions(**reading)
+    inputs, threads = find_files(files, options), thread_count(threads)
     for path in (output, offsets_path(output)):
         check_output(path, [*inputs, model] if isinstance(model, str | os.PathLike) else inputs)
     encoder = _BatchEncoder(load(model), bos, eos, allow_special)
-    reading = ReadOptions(encoding=encoding, whole_files=whole_files, field=field)
     on_bytes = reading_progress(inputs, progress, "Encoding")
     if scheduler is None:
-        texts = chain.from_iterable(read_documents(path, reading, on_bytes) for path in inputs)
+        texts = chain.from_iterable(read_documents(path, options, on_bytes) for path in inputs)
         blocks = map_in_order(encoder.encode, _batches(texts), threads)
     else:
-        blocks = _blocks_from_cluster(scheduler, encoder, inputs, reading, on_bytes)
-    with closing(blocks):  # type: ignore[type-var]
+        blocks = _blocks_from_cluster(scheduler, encoder, inputs, options, on_bytes)
+    with options.notes, closing(blocks):  # type: ignore[type-var]
         documents, tokens = write_arrays(output, encoder.dtype, blocks)
     return EncodedFiles(
         output=os.fspath(output),

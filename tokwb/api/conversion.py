@@ -4,9 +4,11 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Unpack
 
 from tokwb.api.loading import Model, load
-from tokwb.corpus.documents import ReadOptions, holds_records, read_documents
+from tokwb.corpus.documents import holds_records, read_documents
+from tokwb.corpus.read_options import Reading, ReadOptions
 from tokwb.corpus.reading import Paths, display_name, find_files, line_place, reading_progress
 from tokwb.errors import TokwbError
 from tokwb.formats import native
@@ -53,18 +55,17 @@ def convert(
     output: StrPath,
     *,
     verify: Paths = (),
-    encoding: str = "utf-8",
-    whole_files: bool = False,
-    field: str = "text",
     threads: int | None = None,
     progress: Progress = silent,
+    **reading: Unpack[Reading],
 ) -> Conversion:
     """Write `model` in the format that the name of `output` asks for.
 
     The result is first loaded by its own library. If any id differs, on built-in texts or on the
     documents of the `verify` files, nothing is written.
     """
-    path, files, threads = os.fspath(output), find_files(verify), thread_count(threads)
+    options = ReadOptions(**reading)
+    path, files, threads = os.fspath(output), find_files(verify, options), thread_count(threads)
     target = output_format(path)
     check = check_folder if target == "transformers" else check_output
     check(path, [*files, *model_paths(model)])
@@ -73,7 +74,6 @@ def convert(
     if copy is not None and not files:
         _write(path, copy)
         return Conversion(model=source.name, output=path, format=target)
-    options = ReadOptions(encoding=encoding, whole_files=whole_files, field=field)
     return _export(source, path, target, _batches(files, options, progress), threads)
 
 

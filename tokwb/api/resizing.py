@@ -1,13 +1,14 @@
 """`tokwb.resize`: grow a vocabulary on new text, or shrink it to what a text needs."""
 
 from dataclasses import dataclass, field, replace
+from typing import Unpack
 
 from tokwb.algorithms.record import Resizing
 from tokwb.algorithms.shared.editing import essential_ids, keeping, renumbering
 from tokwb.algorithms.shared.shrinking import most_needed
 from tokwb.algorithms.table import algorithm_of, titles_of
 from tokwb.api.loading import Model, load
-from tokwb.corpus.documents import ReadOptions
+from tokwb.corpus.read_options import Reading, ReadOptions
 from tokwb.corpus.reading import Paths
 from tokwb.corpus.sources import corpus_of
 from tokwb.errors import TokwbError, check_range, warn
@@ -38,12 +39,10 @@ def resize(
     counts: bool = False,
     min_count: int = 1,
     max_words: int = DEFAULT_MAX_WORDS,
-    encoding: str = "utf-8",
-    whole_files: bool = False,
-    field: str = "text",
     threads: int | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
+    **reading: Unpack[Reading],
 ) -> Resized:
     """Bring a BPE or unigram model to `vocab` pieces in all.
 
@@ -52,8 +51,7 @@ def resize(
     """
     check_range("--vocab", vocab, 1, MAX_VOCAB_SIZE)
     threads = thread_count(threads)
-    reading = ReadOptions(encoding=encoding, whole_files=whole_files, field=field)
-    source = corpus_of(corpus, reading, counts, min_count, max_words, scheduler)
+    source = corpus_of(corpus, ReadOptions(**reading), counts, min_count, max_words, scheduler)
     old, resizing = _resizable(load(model), vocab)
     counted = source.count(old.rules, threads, progress)
     kept = set(range(len(old)))

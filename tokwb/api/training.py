@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any, cast, overload
+from typing import Any, Unpack, cast, overload
 
 from tokwb.algorithms.record import Algorithm
 from tokwb.algorithms.shared.alphabet import check_size
 from tokwb.algorithms.shared.options import TrainOptions
 from tokwb.algorithms.table import BPE, DEFAULT_ALGORITHM, chosen_algorithm, titles_of
-from tokwb.corpus.documents import ReadOptions
+from tokwb.corpus.read_options import Reading, ReadOptions
 from tokwb.corpus.reading import Paths
 from tokwb.corpus.sources import Corpus, corpus_of
 from tokwb.errors import TokwbError, check_choice, warn
@@ -38,12 +38,10 @@ def count(
     counts: bool = False,
     min_count: int = 1,
     max_words: int = DEFAULT_MAX_WORDS,
-    encoding: str = "utf-8",
-    whole_files: bool = False,
-    field: str = "text",
     threads: int | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
+    **reading: Unpack[Reading],
 ) -> WordCounts:
     """Count the words of a corpus, to `train` from many times. The options are those of `train`."""
     text = TextOptions(
@@ -58,8 +56,7 @@ def count(
     )
     algorithm = BPE if algo == DEFAULT_ALGORITHM else chosen_algorithm(algo)  # it has more rules
     rules = text.rules(algorithm.conventions.word_rules)
-    reading = ReadOptions(encoding=encoding, whole_files=whole_files, field=field)
-    source = corpus_of(corpus, reading, counts, min_count, max_words, scheduler)
+    source = corpus_of(corpus, ReadOptions(**reading), counts, min_count, max_words, scheduler)
     return source.count(rules, thread_count(threads), progress)
 
 
@@ -91,12 +88,10 @@ def train(  # type: ignore[misc]
     counts: bool = False,
     min_count: int = 1,
     max_words: int = DEFAULT_MAX_WORDS,
-    encoding: str = "utf-8",
-    whole_files: bool = False,
-    field: str = "text",
     threads: int | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
+    **reading: Unpack[Reading],
 ) -> Tokenizer | list[Tokenizer]:
     """Learn a vocabulary from a path, several paths, or the result of `count`.
 
@@ -131,8 +126,7 @@ def train(  # type: ignore[misc]
     by_size = {sized.vocab: sized for sized in (replace(options, vocab=size) for size in sizes)}
     check_size(by_size[min(sizes)])
     largest_first = [by_size[size] for size in sorted(by_size, reverse=True)]
-    reading = ReadOptions(encoding=encoding, whole_files=whole_files, field=field)
-    source = corpus_of(corpus, reading, counts, min_count, max_words, scheduler)
+    source = corpus_of(corpus, ReadOptions(**reading), counts, min_count, max_words, scheduler)
     if engine == "native":
         trained = _train_native(algorithm, source, largest_first, progress)
     else:

@@ -1,12 +1,14 @@
 """`tokwb compare`."""
 
+from typing import Any
+
 import click
 
 from tokwb.analysis.comparison import compare_named
 from tokwb.analysis.models import load_bundled_and_local, load_named
 from tokwb.cli import options
 from tokwb.cli.file_lists import FileListCommand
-from tokwb.corpus.documents import ReadOptions
+from tokwb.corpus.read_options import ReadOptions
 from tokwb.views.comparison import comparison_json, print_comparison
 from tokwb.views.terminal import make_console
 
@@ -24,10 +26,8 @@ def command(
     models: tuple[str, ...],
     text: str | None,
     files: tuple[str, ...],
-    encoding: str,
-    whole_files: bool,
-    field: str,
     as_json: bool,
+    **reading: Any,
 ) -> None:
     """Show how several tokenizers split the same text.
 
@@ -41,9 +41,9 @@ def command(
       tokwb compare --json -f sentences.txt
     """
     tokenizers = load_named(models) if models else load_bundled_and_local()
-    reading = ReadOptions(encoding=encoding, whole_files=whole_files, field=field)
     console = make_console()
-    for number, document in enumerate(options.input_documents(text, files, reading)):
+    documents = options.input_documents(text, files, ReadOptions(**reading))
+    for number, document in enumerate(documents):
         comparison = compare_named(document, tokenizers)
         if as_json:
             options.print_line(comparison_json(comparison), at_once=True)

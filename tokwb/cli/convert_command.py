@@ -1,5 +1,7 @@
 """`tokwb convert`."""
 
+from typing import Any
+
 import click
 
 from tokwb.api.conversion import Conversion, convert
@@ -29,11 +31,9 @@ def command(
     model: str | None,
     output: str,
     verify: tuple[str, ...],
-    encoding: str,
-    whole_files: bool,
-    field: str,
     as_json: bool,
     threads: int | None,
+    **reading: Any,
 ) -> None:
     """Write a model in another format, and verify it.
 
@@ -60,11 +60,9 @@ def command(
             options.load_or_default(None) if model is None else model,
             output,
             verify=verify,
-            encoding=encoding,
-            whole_files=whole_files,
-            field=field,
             threads=threads,
             progress=progress,
+            **reading,
         )
     print(to_json(result) if as_json else "\n".join(map(printable, _summary(result))))
 

@@ -9,7 +9,6 @@ from tokwb.api.training import count
 from tokwb.cli import corpus_options, options
 from tokwb.cli.messages import note, progress_bars
 from tokwb.corpus.counts_file import save_counts, write_counts
-from tokwb.corpus.reading import find_files
 from tokwb.runtime.files import check_output
 from tokwb.views.json_text import to_json
 
@@ -41,12 +40,12 @@ def command(files: tuple[str, ...], output: str | None, as_json: bool, **setting
       tokwb count a.counts.tsv b.counts.tsv -o all.counts.tsv
       tokwb train --vocab 16000 all.counts.tsv
     """
-    inputs = find_files(files)
+    inputs = options.files_read(files, settings)
     output = None if output == "-" else output
     if output is not None:
         check_output(output, inputs)
     with progress_bars() as progress:
-        counts = count(inputs, progress=progress, **settings)
+        counts = count(files, progress=progress, **settings)
     if output is not None:
         save_counts(counts, output)
         note(f"Wrote {output}: {len(counts):,} distinct words, {counts.total:,} in all.")

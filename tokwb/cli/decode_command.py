@@ -7,7 +7,7 @@ import click
 
 from tokwb.cli import encoding_options, options
 from tokwb.cli.file_lists import FileListCommand
-from tokwb.corpus.reading import line_place, read_lines
+from tokwb.corpus.reading import find_files, line_place, read_lines
 from tokwb.errors import TokwbError
 from tokwb.formats.id_lines import parse_ids
 from tokwb.text.notation import printable
@@ -88,6 +88,6 @@ def _lines(
     if tokens:
         yield "", options.argument_text(" ".join(tokens))
         return
-    for path in options.input_paths(files):
+    for path in find_files(options.input_paths(files)):
         for number, line in enumerate(read_lines(path, encoding), 1):
             yield f"{line_place(path, number)}: ", line

@@ -1,6 +1,7 @@
 """`tokwb diff`."""
 
 import sys
+from typing import Any
 
 import click
 
@@ -38,11 +39,9 @@ def command(
     models: tuple[str, ...],
     top: int,
     exit_code: bool,
-    encoding: str,
-    whole_files: bool,
-    field: str,
     threads: int | None,
     as_json: bool,
+    **reading: Any,
 ) -> None:
     """Show where two tokenizers disagree on a corpus.
 
@@ -59,11 +58,9 @@ def command(
             files,
             models=models or BUNDLED_MODELS,
             top=top,
-            encoding=encoding,
-            whole_files=whole_files,
-            field=field,
             threads=threads,
             progress=progress,
+            **reading,
         )
     try:
         if as_json:

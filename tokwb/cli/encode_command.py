@@ -10,10 +10,11 @@ from click.core import ParameterSource
 from tokwb.cli import corpus_options, encoding_options, options
 from tokwb.cli.file_lists import FileListCommand
 from tokwb.cli.messages import note, progress_bars
+from tokwb.errors import warn
 from tokwb.views.json_text import to_json
 
 _ARRAYS_ONLY = ("threads", "scheduler")
-_ARRAY_SETTINGS = ("bos", "eos", "allow_special", "encoding", "whole_files", "field", *_ARRAYS_ONLY)
+_ARRAY_SETTINGS = ("bos", "eos", "allow_special", *options.READING, *_ARRAYS_ONLY)
 
 
 @click.command("encode", cls=FileListCommand)
@@ -55,6 +56,8 @@ def command(
         )
         return
     _refuse(["scheduler"], "needs -o")
+    if settings["threads"] is not None:
+        warn("--threads has no effect without -o: lines are encoded in turn, on one thread")
     settings = {key: value for key, value in settings.items() if key not in _ARRAYS_ONLY}
     tokenizer = options.load_or_default(model)
     for document, ids in encoding_options.encoded_documents(tokenizer, text, files, **settings):

@@ -6,7 +6,6 @@ from typing import Any
 import click
 
 from tokwb.cli import options
-from tokwb.corpus.documents import ReadOptions
 from tokwb.tokenizer.protocol import Tokenizer
 
 prefix_space = click.option(
@@ -44,9 +43,6 @@ def encoded_documents(
     text: str | None,
     files: tuple[str, ...],
     *,
-    encoding: str,
-    whole_files: bool,
-    field: str,
     temperature: float | None,
     dropout: float | None,
     seed: int | None,
@@ -59,6 +55,7 @@ def encoded_documents(
         encode = sampler(tokenizer, temperature=temperature, dropout=dropout, seed=seed).encode
     elif seed is not None:
         raise click.UsageError("--seed needs --temperature or --dropout.")
-    reading = ReadOptions(encoding=encoding, whole_files=whole_files, field=field)
+    reading = options.read_options(settings)
+    settings = {name: settings[name] for name in settings.keys() - options.READING}
     for document in options.input_documents(text, files, reading):
         yield document, encode(document, **settings)

@@ -1,6 +1,7 @@
 """`tokwb eval`."""
 
 import os
+from typing import Any
 
 import click
 
@@ -66,10 +67,8 @@ def command(
     html: str | None,
     markdown: bool,
     as_json: bool,
-    encoding: str,
-    whole_files: bool,
-    field: str,
     threads: int | None,
+    **reading: Any,
 ) -> None:
     """Measure tokenizers on held-out text, and say which differences are more than noise.
 
@@ -110,11 +109,9 @@ def command(
             lm_train=lm_train or None,
             lm_order=lm_order or 2,
             seed=seed,
-            encoding=encoding,
-            whole_files=whole_files,
-            field=field,
             threads=threads,
             progress=progress,
+            **reading,
         )
     # The page goes first, so that a closed pipe cannot lose it.
     if html is not None:

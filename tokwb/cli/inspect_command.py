@@ -1,5 +1,7 @@
 """`tokwb inspect`."""
 
+from typing import Any
+
 import click
 
 from tokwb.analysis.inspection import SELECTIONS, SORT_ORDERS, inspect
@@ -48,11 +50,9 @@ def command(
     only: str | None,
     sort: str | None,
     top: int | None,
-    encoding: str,
-    whole_files: bool,
-    field: str,
     threads: int | None,
     as_json: bool,
+    **reading: Any,
 ) -> None:
     """Browse and audit a vocabulary, or hold two against each other.
 
@@ -83,11 +83,9 @@ def command(
             only=only,
             sort=sort or "id",
             top=top,
-            encoding=encoding,
-            whole_files=whole_files,
-            field=field,
             threads=threads,
             progress=progress,
+            **reading,
         )
     if as_json:
         print(to_json(inspection))

@@ -2,7 +2,8 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 import click
@@ -10,7 +11,8 @@ from click.shell_completion import CompletionItem
 
 from tokwb.api.loading import BUNDLED_MODELS, DEFAULT_MODEL, load
 from tokwb.cli.messages import QUIET, note
-from tokwb.corpus.documents import ReadOptions, read_documents
+from tokwb.corpus.batches import read_corpus
+from tokwb.corpus.read_options import FORMATS, Reading, ReadOptions
 from tokwb.corpus.reading import STANDARD_INPUT, find_files
 from tokwb.errors import TokwbError
 from tokwb.formats.folders import MODEL_SUFFIXES
@@ -77,16 +79,36 @@ encoding = click.option(
     "--encoding", default="utf-8", show_default=True, metavar="NAME", help="Of the files read."
 )
 reading = stacked(
-    encoding,
-    click.option("--whole-files", is_flag=True, help="A document is a file, not a line."),
+    click.option(
+        "--format",
+        type=click.Choice(FORMATS, case_sensitive=False),
+        help="What the files hold.  [default: by each file's name]",
+    ),
     click.option(
         "--field",
-        default="text",
-        show_default=True,
         metavar="NAME",
-        help="The field of JSON Lines and Parquet records that holds the text.",
+        help="The field of a record that holds the text; a.b is nested.  [default: text]",
     ),
+    click.option(
+        "--include",
+        multiple=True,
+        metavar="GLOB",
+        help="Read only such files of a folder or archive. Repeatable.",
+    ),
+    click.option(
+        "--exclude",
+        multiple=True,
+        metavar="GLOB",
+        help="Leave out such files and folders of one. Repeatable.",
+    ),
+    click.option(
+        "--skip-bad", is_flag=True, help="Pass over files and records that cannot be read."
+    ),
+    encoding,
+    click.option("--whole-files", is_flag=True, help="A document is a file, not a line."),
 )
+"""Take these as `**reading: Any`, and pass them on to the command's function."""
+READING = tuple(Reading.__annotations__)
 input_files = click.option(
     "-f",
     "--file",
@@ -139,14 +161,23 @@ def input_documents(
             note(f"Taking {text} as the text itself; to read that file, use -f.")
         yield argument_text(text)
         return
-    for path in input_paths(files):
-        yield from read_documents(path, options)
+    yield from read_corpus(input_paths(files), options)
 
 
-def input_paths(files: tuple[str, ...]) -> list[str]:
+def input_paths(files: tuple[str, ...]) -> tuple[str, ...]:
     if not files and sys.stdin.isatty():
         note("Type a line at a time; end with Ctrl-D.")
-    return find_files(files or STANDARD_INPUT)
+    return files or (STANDARD_INPUT,)
+
+
+def read_options(settings: dict[str, Any]) -> ReadOptions:
+    return ReadOptions(**{name: settings[name] for name in READING})
+
+
+def files_read(files: Iterable[str], settings: dict[str, Any]) -> list[str]:
+    """What no output may overwrite. The command's function is still given `files` themselves."""
+    with warnings.catch_warnings(action="ignore"):  # that function gives them
+        return find_files(files, read_options(settings))
 
 
 def print_line(line: str, *, at_once: bool) -> None:

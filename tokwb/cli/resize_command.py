@@ -13,7 +13,6 @@ from tokwb.api.resizing import Resized, resize
 from tokwb.cli import corpus_options, options
 from tokwb.cli.messages import is_quiet, progress_bars
 from tokwb.cli.model_output import save_model, show_how_to_use
-from tokwb.corpus.reading import find_files
 from tokwb.formats.native import SUFFIX
 from tokwb.runtime.files import check_output, keeping_backup, write_whole
 from tokwb.text.notation import printable
@@ -48,7 +47,7 @@ def command(
       tokwb resize -m en-bpe-20k --vocab 28000 japanese.txt
       tokwb resize -m hf:openai-community/gpt2 --vocab 8000 stories.txt -o small/
     """
-    inputs, old = find_files(files), options.load_or_default(model)
+    inputs, old = options.files_read(files, settings), options.load_or_default(model)
     default = f"{corpus_options.corpus_name(files[0])}.{old.algo}-{vocab}{SUFFIX}"
     path, read = default if output is None else output, [*inputs, *model_paths(model or old)]
     check_output(path, read, folder=output_format(path) == "transformers")
@@ -56,7 +55,7 @@ def command(
     if map_path:
         check_output(map_path, read)
     with progress_bars() as progress:
-        resized = resize(old, inputs, vocab=vocab, progress=progress, **settings)
+        resized = resize(old, files, vocab=vocab, progress=progress, **settings)
     new = resized.tokenizer
     save = partial(save_model, new, path, keep_earlier=output is None)
     if map_path is None:

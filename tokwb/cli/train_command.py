@@ -12,7 +12,6 @@ from tokwb.api.training import ENGINES, train
 from tokwb.cli import corpus_options, options
 from tokwb.cli.messages import is_quiet, progress_bars
 from tokwb.cli.model_output import save_model, show_how_to_use
-from tokwb.corpus.reading import find_files
 from tokwb.errors import TokwbError
 from tokwb.runtime.files import check_output
 from tokwb.views.json_text import to_json
@@ -80,7 +79,7 @@ def command(
       tokwb train --engine sentencepiece corpus.txt
       tokwb train --whole-files src/ -o code.tokwb.json
     """
-    inputs = find_files(files)
+    inputs = options.files_read(files, settings)
     folder = output if len(vocab) > 1 else None
     named = output is not None and folder is None
     stem = f"{corpus_options.corpus_name(files[0])}.{settings['algo']}"
@@ -90,7 +89,7 @@ def command(
     paths = [str(output)] if named else [os.path.join(folder or "", name) for name in names]
     _check_outputs(paths, folder, inputs)
     with progress_bars() as progress:
-        tokenizers = train(inputs, vocab=vocab, progress=progress, **settings)
+        tokenizers = train(files, vocab=vocab, progress=progress, **settings)
     if folder is not None:
         os.makedirs(folder, exist_ok=True)
     for tokenizer, path in zip(tokenizers, paths, strict=True):

@@ -3,8 +3,8 @@
 import json
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
 
+from tokwb.corpus.read_options import ReadOptions
 from tokwb.corpus.reading import OnBytes, check_record_size, line_place, open_text, read_lines
 from tokwb.errors import TokwbError, import_extra
 from tokwb.limits import MAX_RECORD_CHARACTERS
@@ -13,13 +13,6 @@ from tokwb.text.normalizing import check_text
 
 _JSON_LINES = (".jsonl", ".ndjson")
 _PARQUET = (".parquet",)
-
-
-@dataclass(frozen=True, kw_only=True)
-class ReadOptions:
-    encoding: str = "utf-8"
-    whole_files: bool = False
-    field: str = "text"
 
 
 def holds_records(path: StrPath) -> bool:
@@ -33,7 +26,7 @@ def read_documents(
     if has_suffix(path, *_JSON_LINES):
         return _json_documents(path, options, on_bytes)
     if has_suffix(path, *_PARQUET):
-        return _parquet_documents(path, options.field, on_bytes)
+        return _parquet_documents(path, options.text_field, on_bytes)
     if options.whole_files:
         return _whole_file(path, options.encoding, on_bytes)
     return read_lines(path, options.encoding, on_bytes)
@@ -58,10 +51,10 @@ def _json_documents(path: StrPath, options: ReadOptions, on_bytes: OnBytes | Non
             raise TokwbError(f"{place}: not JSON ({cause}); a line must hold one object") from None
         if not isinstance(record, dict):
             raise TokwbError(f"{place}: not a JSON object; a line must hold one")
-        if options.field not in record:
-            raise _missing_field(place, options.field, list(record))
-        check_text(record[options.field], f"{place}: the field {options.field!r}")
-        yield record[options.field]
+        if options.text_field not in record:
+            raise _missing_field(place, options.text_field, list(record))
+        check_text(record[options.text_field], f"{place}: the field {options.text_field!r}")
+        yield record[options.text_field]
 
 
 def _parquet_documents(path: StrPath, field: str, on_bytes: OnBytes | None) -> Iterator[str]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import BinaryIO, TextIO
 
+from tokwb.corpus.read_options import ReadOptions
 from tokwb.errors import TokwbError
 from tokwb.limits import MAX_RECORD_CHARACTERS
 from tokwb.runtime.files import StrPath, split_compression, through_compression
@@ -41,11 +42,14 @@ def display_name(path: StrPath) -> str:
     return "standard input" if path == STANDARD_INPUT else os.fspath(path)
 
 
-def find_files(paths: Paths) -> list[str]:
+def path_list(paths: Paths) -> list[str]:
+    return list(map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths))
+
+
+def find_files(paths: Paths, options: ReadOptions | None = None) -> list[str]:
     """The files meant by a path or several. A folder means all below it that are not hidden."""
     files: list[str] = []
-    for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
-        path = os.fspath(given)
+    for path in path_list(paths):
         if path != STANDARD_INPUT and os.path.isdir(path):
             found = list(_files_below(path))
             if not found:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from tokwb.corpus.blocks import document_blocks
 from tokwb.corpus.counting import OnBlock, WordCounter, holds_counts
-from tokwb.corpus.documents import ReadOptions
+from tokwb.corpus.read_options import ReadOptions
 from tokwb.corpus.reading import Paths, display_name, find_files, reading_progress
 from tokwb.corpus.tally import Cutoff, Tally
 from tokwb.errors import TokwbError, warn
@@ -65,7 +65,7 @@ class Corpus:
         progress: Progress,
         on_block: OnBlock | None,
     ) -> WordCounts:
-        with Tally() as tally:
+        with self.reading.notes, Tally() as tally:
             counter = WordCounter(rules, threads, tally.add)
             counter.on_block = on_block
             if self.counted is not None:
@@ -109,7 +109,7 @@ def corpus_of(
     if isinstance(given, WordCounts):
         given = Corpus(counted=given)
     elif not isinstance(given, Corpus):
-        given = Corpus(files=tuple(find_files(given)))
+        given = Corpus(files=tuple(find_files(given, reading)))
     return replace(
         given,
         reading=reading,

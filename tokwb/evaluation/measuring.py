@@ -3,13 +3,14 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Unpack
 
 import numpy as np
 
 from tokwb.analysis.models import Models, load_named
 from tokwb.analysis.running_text import Integers
 from tokwb.api.loading import BUNDLED_MODELS
-from tokwb.corpus.documents import ReadOptions
+from tokwb.corpus.read_options import Reading, ReadOptions
 from tokwb.corpus.reading import STANDARD_INPUT, Paths
 from tokwb.errors import TokwbError, check_range, warn
 from tokwb.evaluation.bootstrap import RESAMPLES, Draws, Metrics, estimate
@@ -51,11 +52,9 @@ def evaluate(
     lm_train: Paths | None = None,
     lm_order: int = 2,
     seed: int = 0,
-    encoding: str = "utf-8",
-    whole_files: bool = False,
-    field: str = "text",
     threads: int | None = None,
     progress: Progress = silent,
+    **reading: Unpack[Reading],
 ) -> Evaluation:
     """Measure each of `models` on each of `files`, and test it against the first model.
 
@@ -66,11 +65,11 @@ def evaluate(
     check_range("lm_order", lm_order, 1, MAX_LM_ORDER)
     check_range("seed", seed, 0, MAX_SEED)
     threads = thread_count(threads)
-    options = ReadOptions(encoding=encoding, whole_files=whole_files, field=field)
+    options = ReadOptions(**reading)
     tokenizers = load_named(models)
     paths = _evaluated_paths(files, parallel)
     training_paths = None if lm_train is None else _training_paths(lm_train, paths)
-    morphs = None if gold is None else _load_gold(gold, encoding)
+    morphs = None if gold is None else _load_gold(gold, options.encoding)
     texts = read_texts(paths, options, parallel=parallel, seed=seed)
 
     settings: dict[str, object] = {"renyi": RENYI_ORDER, "resamples": RESAMPLES, "seed": seed}
