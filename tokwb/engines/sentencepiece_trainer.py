@@ -48,7 +48,7 @@ def train_with_sentencepiece(
         raise TokwbError(f"sentencepiece cannot honour {option}; use --engine native or tokenizers")
     # The alphabet is known only once all has been read, and a pipe can be read only once.
     with scratch_file() as blocks:
-        all_text = corpus.is_all_text()
+        all_text = corpus.is_all_text() and options.rules.digits <= 1  # it cannot group digits
         keep = partial(pickle.dump, file=blocks) if all_text else None
         counts = corpus.count(options.rules, options.threads, progress, keep)
         source = blocks if all_text and not counts.left_out_words else counts
@@ -107,7 +107,8 @@ def _settings(alphabet: Alphabet, mark: str) -> dict[str, Any]:
         "add_dummy_prefix": False,
         "remove_extra_whitespaces": False,
         "allow_whitespace_only_pieces": True,
-        "max_sentencepiece_length": longest,
+        "max_sentencepiece_length": min(options.rules.max_piece_length or longest, longest),
+        "split_by_unicode_script": options.rules.word_rule != "spaces",
         "max_sentence_length": 2**30,
         "input_sentence_size": 0,
         "num_threads": options.threads,

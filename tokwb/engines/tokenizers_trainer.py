@@ -39,6 +39,11 @@ _LOGGED_MERGES = re.compile(r'"Compute merges","current":(\d+),"total":(\d+)')
 def train_with_tokenizers(corpus: Corpus, options: TrainOptions, progress: Progress) -> Tokenizer:
     if (model_type := algorithm_of(options.algo).tokenizers_model) is None:
         raise TokwbError(f"tokenizers cannot honour --algo {options.algo}; use --engine native")
+    if options.rules.max_piece_length and (model_type == "WordPiece" or options.rules.byte_level):
+        raise TokwbError(
+            "tokenizers cannot honour --max-piece-length for WordPiece or with --byte-level; "
+            "use --engine native"
+        )
     counts = corpus.count(options.rules, options.threads, progress)
     if counts.total > MAX_REPLAYED_WORDS:
         raise TokwbError(
@@ -66,7 +71,7 @@ def _learn_bpe(counts: WordCounts, progress: Progress, alphabet: Alphabet) -> Vo
     characters = list(map(spell, alphabet.pieces))
     model = _train("Bpe", characters, alphabet, _replayed(rows, counts.total, progress), progress)
     learned, merges = number_merges(alphabet, ((read(a), read(b)) for a, b in model["merges"]))
-    if not byte_level:
+    if not alphabet.options.rules.cuts_text:
         merges = white_space_last(merges, [*alphabet.pieces, *learned])
     return alphabet.vocabulary(learned, merges=merges)
 
@@ -101,7 +106,8 @@ def _spelled_starts(counts: WordCounts, known: set[bytes]) -> Rows:
     spelled = {piece.decode() for piece in known}
     for word, count in counts.items():
         rest = takewhile(spelled.__contains__, word[2 : 1 + BERT_WORD_LIMIT])
-        yield (word[1] + "".join(rest) if word[:2] in spelled else CUT), count
+        starts_a_word = word.startswith(" ") and word[:2] in spelled  # the library knows no other
+        yield (word[1] + "".join(rest) if starts_a_word else CUT), count
 
 
 def _replayed(rows: Rows, total: int, progress: Progress) -> Iterator[str]:
@@ -131,6 +137,12 @@ def _train(
         "vocab_size": len(characters) + alphabet.room + spare,
         "initial_alphabet": characters,
     }
+    if longest := alphabet.options.rules.max_piece_length:
+        # BPE's limit is one that pieces stay below, and unigram's own is 16, as ours.
+        is_bpe = trainer == "Bpe"
+        settings |= (
+            {"max_token_length": longest + 1} if is_bpe else {"max_piece_length": min(longest, 16)}
+        )
     # Only the BPE trainer can report to anything but a terminal.
     settings |= {"progress_format": "json"} if trainer == "Bpe" else {"show_progress": False}
     job = Job(

@@ -3,7 +3,7 @@
 import operator
 from array import array
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate, chain, pairwise
 from typing import NamedTuple, Self
@@ -38,6 +38,23 @@ class Words(NamedTuple):
             return self
         end = self.ends[size - 1] if size else 0
         return Words(self.text[:end], self.ends[:size], self.counts[:size])
+
+    def sample(self, size: int) -> Iterator[tuple[str, float]]:
+        """At most twice `size` words, with counts that stand for all of these ranked words.
+
+        The first `size` stand for themselves, and the rest are taken at even steps.
+        """
+        rest = range(size, len(self.ends))
+        taken = rest[:: 1 + len(rest) // size]
+        scale = len(rest) / max(1, len(taken))
+        for at in chain(range(min(size, len(self.ends))), taken):
+            word = self.text[self.ends[at - 1] if at else 0 : self.ends[at]]
+            yield word.decode(), self.counts[at] * (1 if at < size else scale)
+
+    def share_of(self, is_such: Callable[[str], object]) -> float:
+        """An estimate of the share of the text's bytes that is in such words."""
+        sizes = [(word, count * len(word.encode())) for word, count in self.sample(1000)]
+        return sum(size for word, size in sizes if is_such(word)) / sum(size for _, size in sizes)
 
     def at_least(self, min_count: int) -> "Words":
         """The words must be ranked, the most frequent first."""

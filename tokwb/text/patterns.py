@@ -79,6 +79,16 @@ def pattern_splitter(pattern: str, digits: int = 0) -> Splitter:
     return lambda text: [word for stretch in split_at_numbers(text) for word in split(stretch)]
 
 
+def is_unmatched(pattern: str, word: str) -> bool:
+    """Whether a word that `pattern` gave lay between its matches."""
+    import regex
+
+    try:
+        return not any(match[0] for match in regex.finditer(pattern, word, timeout=PATTERN_SECONDS))
+    except TimeoutError:
+        return False
+
+
 def _splitter(pattern: str) -> Splitter:
     import regex
 

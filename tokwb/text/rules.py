@@ -113,9 +113,7 @@ class TextRules:
 
     def cuts_alike(self, other: "TextRules") -> bool:
         """Whether both give the same words of any text."""
-        return self == replace(
-            other, byte_level=self.byte_level, max_piece_length=self.max_piece_length
-        )
+        return self == replace(other, max_piece_length=self.max_piece_length)
 
     def check_refines(self, counted_by: "TextRules", source: str) -> None:
         """Words counted by other rules can be used only if these rules just cut them further."""

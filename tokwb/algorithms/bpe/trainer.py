@@ -35,7 +35,7 @@ def learn_merges(counts: WordCounts, alphabet: Alphabet, progress: Progress) -> 
     pieces, room = list(alphabet.pieces), alphabet.room
     corpus = PairCorpus(*alphabet.spell(counts.words))
     merges: list[SymbolMerge] = []
-    for merge, _ in islice(merge_greedily(corpus, pieces, alphabet.forbidden), room):
+    for merge, _ in islice(merge_greedily(corpus, pieces, alphabet.unlearnable), room):
         merges.append(merge)
         if len(merges) % 256 == 0 or len(merges) == room:
             progress("Merging", len(merges), room)
@@ -44,7 +44,7 @@ def learn_merges(counts: WordCounts, alphabet: Alphabet, progress: Progress) -> 
 
 def vocabulary_of(pieces: list[bytes], merges: list[SymbolMerge], alphabet: Alphabet) -> Vocabulary:
     """Give the pieces their ids and the merges their ranks."""
-    if not alphabet.options.rules.byte_level:  # there the pattern keeps a word's space with it
+    if not alphabet.options.rules.cuts_text:  # else the rule keeps a word's space with it
         merges = white_space_last(merges, pieces)
     return alphabet.vocabulary(pieces[len(alphabet.pieces) :], merges=merges)
 
@@ -80,7 +80,7 @@ def white_space_results(merges: Iterable[SymbolMerge], pieces: list[bytes]) -> s
     """The pieces that `white_space_last` makes last."""
     late: set[int] = set()
     for left, right, result in merges:
-        if left in late or right in late or pieces[result].decode().isspace():
+        if left in late or right in late or pieces[result].decode(errors="replace").isspace():
             late.add(result)
     return late
 

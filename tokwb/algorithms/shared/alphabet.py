@@ -10,16 +10,17 @@ save about 50 tokens. So `語` joins the alphabet if it occurs 25 times or more.
 
 import sys
 from array import array
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from tokwb.algorithms.shared._spelling import count_characters, spell_words
 from tokwb.algorithms.shared.conventions import Conventions
 from tokwb.algorithms.shared.options import BYTE_TOKENS, NEVER_LEARNED, TrainOptions
 from tokwb.errors import TokwbError
 from tokwb.text.counts import WordCounts, Words
+from tokwb.text.rules import TextRules
 from tokwb.vocabulary import Kind, Merge, Vocabulary
 
 ALWAYS_COVERED = "\t\n\r" + "".join(map(chr, range(0x20, 0x7F)))
@@ -60,6 +61,11 @@ class Alphabet:
             tokens = [" " + token for token in tokens]
         return frozenset(token.encode() for token in tokens)
 
+    @property
+    def unlearnable(self) -> Container[bytes]:
+        """What a merge may not make: a forbidden spelling, or too long a piece."""
+        return with_length_limit(self.forbidden, self.options.rules)
+
     def spell(self, words: Words) -> SpelledWords:
         """The words as symbols. A character outside the alphabet cuts its word in two."""
         by_byte = self.options.rules.byte_level
@@ -90,6 +96,21 @@ class Alphabet:
             rules=self.options.rules,
             roles={role: 1 + specials.index(token) for role, token in self.options.roles.items()},
         )
+
+
+def with_length_limit(forbidden: Container[bytes], rules: TextRules) -> Container[bytes]:
+    """`forbidden`, and every piece that is longer than `rules` allow."""
+    return _LengthLimit(forbidden, rules.max_piece_length) if rules.max_piece_length else forbidden
+
+
+@dataclass(frozen=True)
+class _LengthLimit:
+    forbidden: Container[bytes]
+    most_characters: int
+
+    def __contains__(self, piece: object) -> bool:
+        length = len(cast(bytes, piece).decode(errors="ignore"))  # only whole characters count
+        return length > self.most_characters or piece in self.forbidden
 
 
 def _code_of(piece: str) -> int:

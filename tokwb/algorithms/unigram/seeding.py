@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokwb.algorithms.shared.alphabet import Alphabet, SpelledWords
+from tokwb.algorithms.shared.options import TrainOptions
 from tokwb.algorithms.unigram._seeds import SubstringFinder, mark_longest, sort_by_first_symbol
 from tokwb.algorithms.unigram.lattice import MAX_PIECE_LENGTH, Floats, Ints, Lattice
 from tokwb.runtime.batching import batches_of_size
@@ -67,8 +68,8 @@ def _find_candidates(
 ) -> Substrings:
     """The substrings that end a word or go on in two ways, each after those that extend it."""
     for min_count in (2, 1):  # what occurs once is worth learning only from a tiny corpus
-        found = _search(suffixes, characters, min_count, alphabet.options.threads)
-        found = found[~_spell_special_tokens(found, suffixes, alphabet)]
+        found = _search(suffixes, characters, min_count, alphabet.options)
+        found = found[~_spell_reserved_tokens(found, suffixes, alphabet)]
         if len(found) >= alphabet.room:
             break
     return found
@@ -108,29 +109,33 @@ def highest(values: NDArray[Any], size: int) -> NDArray[np.bool_]:
 
 
 def _search(
-    suffixes: _SuffixArray, characters: Substrings, min_count: int, threads: int
+    suffixes: _SuffixArray, characters: Substrings, min_count: int, options: TrainOptions
 ) -> Substrings:
     """Suffixes that start with different characters never meet, so threads share them out."""
+    longest = min(options.rules.max_piece_length or MAX_PIECE_LENGTH, MAX_PIECE_LENGTH)
 
     def search(ranges: list[tuple[int, int]]) -> bytes:
         finder = SubstringFinder(
-            *suffixes, alphabet_size=len(characters), longest=MAX_PIECE_LENGTH, min_count=min_count
+            *suffixes, alphabet_size=len(characters), longest=longest, min_count=min_count
         )
         return b"".join([finder.search(first, last) for first, last in ranges])
 
     ranges = [(first, last) for _, first, last, _ in characters.tolist() if first < last]
     tasks = batches_of_size(ranges, _SUFFIXES_PER_TASK, lambda span: span[1] - span[0])
-    return np.frombuffer(b"".join(map_in_order(search, tasks, threads)), _SUBSTRING)
+    return np.frombuffer(b"".join(map_in_order(search, tasks, options.threads)), _SUBSTRING)
 
 
-def _spell_special_tokens(
+def _spell_reserved_tokens(
     found: Substrings, suffixes: _SuffixArray, alphabet: Alphabet
 ) -> NDArray[np.bool_]:
-    """Which substrings spell a special token. Others that are forbidden are never one word."""
+    """Which substrings have a forbidden spelling."""
     symbol_of = {piece.decode(): symbol for symbol, piece in enumerate(alphabet.pieces)}
     spelled = np.zeros(len(found), np.bool_)
-    for token in alphabet.options.special_tokens:
-        matching = np.flatnonzero(found["length"] == len(token))
+    tokens = [token.decode() for token in alphabet.forbidden]
+    first_symbols = suffixes.symbols[suffixes.order[found["first"]]]
+    suspects = np.flatnonzero(np.isin(first_symbols, [symbol_of[token[0]] for token in tokens]))
+    for token in tokens:
+        matching = suspects[found["length"][suspects] == len(token)]
         for offset, character in enumerate(token):
             at = suffixes.order[found["first"][matching]] + offset
             matching = matching[suffixes.symbols[at] == symbol_of[character]]

@@ -4,7 +4,7 @@
 that made them, since WordPiece encodes by longest match.
 """
 
-from collections.abc import Iterator, Set
+from collections.abc import Container, Iterator
 from itertools import islice
 
 from tokwb.algorithms.shared._pairs import PairCorpus
@@ -33,7 +33,7 @@ def learn_pairs(
     """The two halves of each new piece, in order, until the vocabulary is full."""
     corpus, room = PairCorpus(*alphabet.spell(counts.words)), alphabet.room
     pairs: list[tuple[bytes, bytes]] = []
-    for pair in islice(merge_by_gain(corpus, list(alphabet.pieces), alphabet.forbidden), room):
+    for pair in islice(merge_by_gain(corpus, list(alphabet.pieces), alphabet.unlearnable), room):
         pairs.append(pair)
         if len(pairs) % 256 == 0 or len(pairs) == room:
             progress("Merging", len(pairs), room)
@@ -41,7 +41,7 @@ def learn_pairs(
 
 
 def merge_by_gain(
-    corpus: PairCorpus, pieces: list[bytes], forbidden: Set[bytes]
+    corpus: PairCorpus, pieces: list[bytes], forbidden: Container[bytes]
 ) -> Iterator[tuple[bytes, bytes]]:
     """Merge until no pair is left, adding new pieces to `pieces`, and yielding their halves.
 
