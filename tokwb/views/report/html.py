@@ -40,20 +40,12 @@ def check_report_extra() -> None:
 def html_report(evaluation: Evaluation) -> str:
     """The verdicts, tables, plots and sample segmentations of `evaluation`."""
     check_report_extra()
-    import jinja2
-
-    from tokwb.views.report.plots import COLOURS, make_plots
+    from tokwb.views.report.plots import make_plots
 
     exhibits = evaluation._exhibits
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters["base64"] = lambda content: b64encode(content).decode()
-    environment.filters["name_parts"] = name_parts
-    template = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
-    return environment.from_string(template).render(
+    return render_page(
+        title="Tokenizer evaluation",
         models=list(map(printable, exhibits.tokenizers)),
-        colours=COLOURS,
         findings=make_findings(evaluation),
         tables=make_tables(evaluation),
         legend=list(legend(evaluation)),
@@ -62,6 +54,22 @@ def html_report(evaluation: Evaluation) -> str:
         plots=make_plots(evaluation),
         signature=evaluation.signature,
     )
+
+
+def render_page(**parts: object) -> str:
+    """Fill in `page.html`. `samples` and `folded` may be left out."""
+    import jinja2
+
+    from tokwb.views.report.plots import COLOURS
+
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["base64"] = lambda content: b64encode(content).decode()
+    environment.filters["name_parts"] = name_parts
+    template = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
+    defaults = {"colours": COLOURS, "samples": [], "folded": False}
+    return environment.from_string(template).render(defaults | parts)
 
 
 def _samples(exhibits: Exhibits) -> Iterator[tuple[str, list[list[_Segmented]]]]:

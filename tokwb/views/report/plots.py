@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import cycle
 
@@ -52,15 +52,38 @@ class Plot:
 
 
 @dataclass(frozen=True)
-class _Look:
+class Look:
     colour: str
     marker: str
 
 
-def make_plots(evaluation: Evaluation) -> list[Plot]:
+def looks_of(models: Iterable[str]) -> dict[str, Look]:
+    return dict(zip(models, map(Look, cycle(COLOURS), cycle(_MARKERS)), strict=False))
+
+
+def draw_plot(
+    title: str,
+    caption: str,
+    draw: Callable[[Axes], None],
+    looks: Mapping[str, Look],
+    height: float = 3,
+) -> Plot:
+    """What `draw` puts on the axes, in the report's style, over a legend of the models."""
+    labels = [_label(model) for model in looks]
+    columns = 2 if max(map(len, labels)) <= _LONGEST_LABEL // 2 else 1
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        return list(_Plotter(evaluation).plots())
+        figure = Figure((4.8, height + 0.22 * -(-len(labels) // columns)), layout="constrained")
+        draw(figure.subplots())
+        handles = [Line2D([], [], color=look.colour, marker=look.marker) for look in looks.values()]
+        figure.legend(handles, labels, loc="outside lower center", ncols=columns)
+        svg = io.BytesIO()
+        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+    return Plot(title=title, caption=caption, svg=svg.getvalue())
+
+
+def make_plots(evaluation: Evaluation) -> list[Plot]:
+    return list(_Plotter(evaluation).plots())
 
 
 class _Plotter:
@@ -68,8 +91,7 @@ class _Plotter:
         self._exhibits = evaluation._exhibits
         self._files = by_file(evaluation)
         self._first = next(iter(self._files.values()))
-        looks = map(_Look, cycle(COLOURS), cycle(_MARKERS))
-        self._looks = dict(zip(self._exhibits.tokenizers, looks, strict=False))
+        self._looks = looks_of(self._exhibits.tokenizers)
 
     def plots(self) -> Iterator[Plot]:
         metrics, file = self._first[0].metrics, printable(self._first[0].file)
@@ -93,17 +115,7 @@ class _Plotter:
     def _plot(
         self, title: str, caption: str, draw: Callable[[Axes], None], height: float = 3
     ) -> Plot:
-        labels = [_label(model) for model in self._looks]
-        columns = 2 if max(map(len, labels)) <= _LONGEST_LABEL // 2 else 1
-        figure = Figure((4.8, height + 0.22 * -(-len(labels) // columns)), layout="constrained")
-        draw(figure.subplots())
-        handles = [
-            Line2D([], [], color=look.colour, marker=look.marker) for look in self._looks.values()
-        ]
-        figure.legend(handles, labels, loc="outside lower center", ncols=columns)
-        svg = io.BytesIO()
-        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-        return Plot(title=title, caption=caption, svg=svg.getvalue())
+        return draw_plot(title, caption, draw, self._looks, height)
 
     def _lengths(self, axes: Axes) -> None:
         for model, tokenizer in self._exhibits.tokenizers.items():

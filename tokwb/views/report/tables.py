@@ -194,13 +194,13 @@ def _row(evaluation: Evaluation, results: list[EvaluationResult], metric: str) -
     judged_on = evaluation.results if metric == "gini" else results
     lossy = [r.model for r in judged_on if metric in _SPOILED_BY_LOSS and loses_text(r)]
     cells = [
-        _cell(metric, result.metrics[metric], result.model in leaders, result.model in lossy)
+        make_cell(metric, result.metrics[metric], result.model in leaders, result.model in lossy)
         for result in results
     ]
     return Row(FIGURES[metric].label, FIGURES[metric].meaning, cells)
 
 
-def _cell(metric: str, estimate: Estimate, is_best: bool, is_loss: bool) -> Cell:
+def make_cell(metric: str, estimate: Estimate, is_best: bool, is_loss: bool) -> Cell:
     figure, detail = FIGURES[metric], ""
     if estimate.low is not None and estimate.high is not None:
         detail = f"95% interval: {figure.number(estimate.low)} to {figure.number(estimate.high)}"

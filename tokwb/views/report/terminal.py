@@ -1,13 +1,13 @@
 """An evaluation in a terminal. Overview and verdicts come last, where the eye is when it ends."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
 from tokwb.evaluation.records import Evaluation
-from tokwb.views.report.findings import make_findings
+from tokwb.views.report.findings import Finding, make_findings
 from tokwb.views.report.tables import Cell, Table, legend, make_tables, name_parts
 from tokwb.views.terminal import (
     GAP,
@@ -25,15 +25,26 @@ _LEADING = "bold green"
 
 
 def print_evaluation(console: Console, evaluation: Evaluation) -> None:
-    for table in sorted(make_tables(evaluation), key=lambda table: table.is_overview):
+    tables, findings = make_tables(evaluation), make_findings(evaluation)
+    print_report(console, tables, legend(evaluation), evaluation.signature, findings)
+
+
+def print_report(
+    console: Console,
+    tables: list[Table],
+    legend_lines: Iterable[str],
+    signature: str,
+    findings: list[Finding],
+) -> None:
+    for table in sorted(tables, key=lambda table: table.is_overview):
         console.print(plain(table.title, HEADING))
         console.print(plain(table.caption, MUTED))
         _print_figures(console, table)
         console.print()
-    for line in legend(evaluation):
+    for line in legend_lines:
         console.print(plain(line, MUTED))
-    print_lines(console, [plain(f"Signature: {evaluation.signature}", MUTED)])
-    if findings := make_findings(evaluation):
+    print_lines(console, [plain(f"Signature: {signature}", MUTED)])
+    if findings:
         print_heading(console, "Verdicts")
         rows = []
         for finding in findings:
