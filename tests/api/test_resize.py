@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import toy_models
-from foreign_models import LOSSLESS, like_roberta, like_t5, sentencepiece_model
+from foreign_models import LOSSLESS, like_roberta, sentencepiece_model
 from hypothesis import given, strategies as st
 from twins import merges_of, pieces_of
 
@@ -180,16 +180,23 @@ def test_the_least_size_is_named_and_works(model_of, prose):
     assert tokwb.resize(model_of("bpe"), prose, vocab=357).tokenizer.id_of("ß") is not None
 
 
-def test_the_command_writes_a_map_only_when_it_shrinks(run, model_of, prose, scripts):
+def test_the_command_maps_new_ids_to_old_and_when_it_shrinks_old_to_new(
+    run, model_of, prose, scripts
+):
     model_of("bpe").save("old.tokwb.json")
     run("resize", "-m", "old.tokwb.json", "--vocab", 700, scripts)
-    assert sorted(os.listdir()) == ["old.tokwb.json", "scripts.bpe-700.tokwb.json"]
+    assert sorted(os.listdir()) == [
+        "old.tokwb.json",
+        "scripts.bpe-700.old-ids.json",
+        "scripts.bpe-700.tokwb.json",
+    ]
     result = run("resize", "-m", "old.tokwb.json", "--vocab", 400, prose, "-o", "s.model", "--json")
     assert json.loads(result.stdout) == {
         "output": "s.model",
         "algo": "bpe",
         "vocab_size": 400,
         "id_map": "s.id-map.json",
+        "old_ids": "s.old-ids.json",
     }
     expected = tokwb.resize("old.tokwb.json", prose, vocab=400)
     assert json.loads(Path("s.id-map.json").read_text()) == list(expected.id_map)
@@ -208,16 +215,14 @@ def test_an_earlier_model_is_backed_up_with_its_map(run, model_of, prose):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["-m", "bert.json", "--vocab", 500], "only BPE and unigram"),
-        (["-m", "t5.json", "--vocab", 500], "cannot import t5.json"),
+        (["-m", "old.tokwb.json"], "such as --vocab 32000"),
+        (["-m", "old.tokwb.json", "--vocab", 700, "--special", "er"], "is a piece of old"),
         (["-m", "old.tokwb.json", "--vocab", 100], "--vocab 100 is too small"),
         (["-m", "old.tokwb.json", "--vocab", 400, "-o", "old.tokwb.json"], "is also an input"),
         (["-m", "old.tokwb.json", "--vocab", 400, "-o", "m.tiktoken"], "only byte-level"),
     ],
 )
-def test_a_refusal_writes_nothing(arguments, message, run, model_of, prose, tmp_path):
-    toy_models.bert(tmp_path, "a")
-    like_t5().save("t5.json")
+def test_a_refusal_writes_nothing(arguments, message, run, model_of, prose):
     model_of("bpe").save("old.tokwb.json")
     before = sorted(os.listdir())
     assert message in run("resize", *arguments, prose, code=1).stderr

@@ -37,10 +37,12 @@ class Sampling(NamedTuple):
 
 
 class Resizing(NamedTuple):
-    grow: Callable[[Vocabulary, WordCounts, int, int, Progress], Vocabulary]
-    """To a size, on so many threads."""
+    grow: Callable[[Vocabulary, WordCounts, TrainOptions, Progress], Vocabulary]
+    """Adds pieces after the last id, up to the size that the options ask for."""
     piece_graph: Callable[[Vocabulary], PieceGraph]
     """What shrinking needs to know."""
+    relearn: Callable[[Vocabulary, WordCounts, TrainOptions, Progress], Vocabulary] | None = None
+    """Trains around the few pieces that must stay, if growing from them is not the same."""
 
 
 class Explaining(NamedTuple):

@@ -37,9 +37,9 @@ def _unigram_sampling() -> Sampling:
 
 
 def _unigram_resizing() -> Resizing:
-    from tokwb.algorithms.unigram.resizing import grow, piece_graph
+    from tokwb.algorithms.unigram.resizing import grow, piece_graph, relearn
 
-    return Resizing(grow, piece_graph)
+    return Resizing(grow, piece_graph, relearn)
 
 
 def _unigram_explaining() -> Explaining:
@@ -130,11 +130,18 @@ def _wordpiece_explaining() -> Explaining:
     return Explaining(with_matches, cut_by_word_rule, word_to_continue)
 
 
+def _wordpiece_resizing() -> Resizing:
+    from tokwb.algorithms.wordpiece.resizing import grow, piece_graph
+
+    return Resizing(grow, piece_graph)
+
+
 WORDPIECE = Algorithm(
     name="wordpiece",
     title="WordPiece",
     training=_wordpiece_training,
     segmenting=_wordpiece_segmenting,
+    resizing=_wordpiece_resizing,
     explaining=_wordpiece_explaining,
     conventions=BERT_CONVENTIONS,
     tokenizers_model="WordPiece",

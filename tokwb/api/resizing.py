@@ -1,25 +1,20 @@
-"""`tokwb.resize`: grow a vocabulary on new text, or shrink it to what a text needs."""
+"""`tokwb.resize`: grow a vocabulary on new text, shrink it to what a text needs, or add tokens."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Unpack
 
-from tokwb.algorithms.record import Resizing
-from tokwb.algorithms.shared.editing import essential_ids, keeping, renumbering
-from tokwb.algorithms.shared.shrinking import most_needed
-from tokwb.algorithms.table import algorithm_of, titles_of
 from tokwb.api.loading import Model, load
 from tokwb.corpus.read_options import Reading, ReadOptions
 from tokwb.corpus.reading import Paths
-from tokwb.corpus.sources import corpus_of
+from tokwb.corpus.sources import Corpus, corpus_of
 from tokwb.errors import TokwbError, check_range, warn
-from tokwb.interchange.importing import to_native
+from tokwb.interchange.editing.operations import Reshaper, with_special
 from tokwb.limits import DEFAULT_MAX_WORDS, MAX_VOCAB_SIZE
 from tokwb.runtime.progress import Progress, silent
 from tokwb.runtime.threads import thread_count
 from tokwb.text.counts import WordCounts
-from tokwb.tokenizer.making import make_tokenizer
 from tokwb.tokenizer.protocol import Tokenizer
-from tokwb.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,13 +24,16 @@ class Resized:
     tokenizer: Tokenizer
     id_map: tuple[int | None, ...] = field(repr=False)
     """For each old id its new one, or None if its piece was dropped. Kept ids stay in order."""
+    old_ids: tuple[tuple[int, ...], ...] = field(default=(), repr=False)
+    """For each new id: its old id alone, or for a new token, the old ids that spelled it."""
 
 
 def resize(
     model: Model,
-    corpus: Paths | WordCounts,
+    corpus: Paths | WordCounts = (),
     *,
-    vocab: int,
+    vocab: int | None = None,
+    special: Iterable[str] = (),
     counts: bool = False,
     min_count: int = 1,
     max_words: int = DEFAULT_MAX_WORDS,
@@ -44,45 +42,50 @@ def resize(
     progress: Progress = silent,
     **reading: Unpack[Reading],
 ) -> Resized:
-    """Bring a BPE or unigram model to `vocab` pieces in all.
+    """Bring a BPE, unigram or WordPiece tokenizer to `vocab` ids in all, and keep its pipeline.
 
     Growing learns new pieces from the corpus, and keeps every old id. Shrinking drops the pieces
-    that the corpus needs least. The other options say how to read the corpus, as for `train`.
+    that the corpus needs least. `special` adds special tokens, and needs neither a corpus nor
+    `vocab`. The other options say how to read the corpus, as for `train`.
     """
-    check_range("--vocab", vocab, 1, MAX_VOCAB_SIZE)
+    tokens = [special] if isinstance(special, str) else list(special)
     threads = thread_count(threads)
     source = corpus_of(corpus, ReadOptions(**reading), counts, min_count, max_words, scheduler)
-    old, resizing = _resizable(load(model), vocab)
-    counted = source.count(old.rules, threads, progress)
-    kept = set(range(len(old)))
-    if vocab > len(old):
-        new = resizing.grow(old, counted, vocab, threads, progress)
-    else:
-        graph = resizing.piece_graph(old)
-        kept = most_needed(old, graph, counted.words, vocab, essential_ids(old), progress)
-        new = keeping(old, kept)
-    if len(new) < vocab:
+    _check_request(source, vocab, tokens)
+    old = load(model)
+    new = with_special(old, tokens)
+    old_ids: list[tuple[int, ...]] = [(id_,) for id_ in range(old.vocab_size)]
+    for id_ in range(old.vocab_size, new.vocab_size):
+        old_ids.append(tuple(old.encode(new.piece(id_), prefix_space=False)))
+    if vocab is None:
+        return Resized(tokenizer=new, id_map=tuple(range(old.vocab_size)), old_ids=tuple(old_ids))
+
+    reshaper = Reshaper(new, threads, progress)
+    grows = vocab > new.vocab_size
+    if not grows:
+        reshaper.check_can_shrink_to(vocab)
+    counted = source.count(reshaper.editor.word_rules(), threads, progress)
+    edit = reshaper.grown(counted, vocab) if grows else reshaper.shrunk(counted, vocab)
+    if len(edit.vocabulary) < vocab:
         warn(
-            f"the corpus supports only {len(new) - len(old)} new pieces, not the "
-            f"{vocab - len(old)} asked for; more text would give more"
+            f"the corpus supports only {len(edit.vocabulary) - new.vocab_size} new pieces, not the "
+            f"{vocab - new.vocab_size} asked for; more text would give more"
         )
-    new = replace(new, origin={**counted.origin(), "resized_from": len(old)})
+    splits = reshaper.old_splits(edit)
     return Resized(
-        tokenizer=make_tokenizer(new, f"{new.algo}-{len(new)}"),
-        id_map=tuple(map(renumbering(kept).get, range(len(old)))),
+        tokenizer=reshaper.editor.rebuilt(edit),
+        id_map=tuple(map(edit.new_ids().get, range(old.vocab_size))),
+        old_ids=tuple(sum((old_ids[id_] for id_ in split), ()) for split in splits),
     )
 
 
-def _resizable(tokenizer: Tokenizer, size: int) -> tuple[Vocabulary, Resizing]:
-    if (resizing := algorithm_of(tokenizer.algo).resizing) is None:
-        raise TokwbError(
-            f"only {titles_of(lambda entry: entry.resizing)} models can be resized, and "
-            f"{tokenizer.name} is {tokenizer.algo}; train a new model of the size that you need"
-        )
-    vocabulary = to_native(tokenizer).vocabulary
-    if size < (least := len(essential_ids(vocabulary))):
-        raise TokwbError(
-            f"--vocab {size} is too small: {tokenizer.name} must keep {least} bytes, basic "
-            f"characters and reserved tokens. Use --vocab {least} or more"
-        )
-    return vocabulary, resizing()
+def _check_request(corpus: Corpus, vocab: int | None, special: list[str]) -> None:
+    has_text = bool(corpus.files or corpus.texts or corpus.counted is not None)
+    if vocab is not None:
+        check_range("--vocab", vocab, 1, MAX_VOCAB_SIZE)
+        if not has_text:
+            raise TokwbError("--vocab needs text, which decides the pieces; give a file")
+    elif has_text:
+        raise TokwbError("say how many pieces the text should lead to, such as --vocab 32000")
+    elif not special:
+        raise TokwbError("there is nothing to change; give --vocab and a file, or --special")

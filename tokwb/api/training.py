@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any, Unpack, cast, overload
+from typing import TYPE_CHECKING, Any, Unpack, cast, overload
 
 from tokwb.algorithms.record import Algorithm
 from tokwb.algorithms.shared.alphabet import check_size
@@ -19,6 +19,9 @@ from tokwb.text.counts import WordCounts
 from tokwb.text.options import TextOptions
 from tokwb.tokenizer.making import make_tokenizer
 from tokwb.tokenizer.protocol import Tokenizer
+
+if TYPE_CHECKING:
+    from tokwb.api.loading import Model
 
 ENGINES = ("native", "sentencepiece", "tokenizers")
 
@@ -69,7 +72,8 @@ def train(
 def train(  # type: ignore[misc]
     corpus: Paths | WordCounts,
     *,
-    algo: str = DEFAULT_ALGORITHM,
+    algo: str | None = None,
+    like: "Model | None" = None,
     vocab: int | Sequence[int] = 32000,
     objective: str | None = None,
     engine: str = "native",
@@ -96,12 +100,10 @@ def train(  # type: ignore[misc]
     """Learn a vocabulary from a path, several paths, or the result of `count`.
 
     Each option is the flag of `tokwb train` that has its name. A list of sizes as `vocab` gives a
-    list of tokenizers, in that order.
+    list of tokenizers, in that order. The algorithm is unigram, unless `algo` or `like` names one.
     """
     several = isinstance(vocab, Sequence) and not isinstance(vocab, str)
     sizes = list(cast(Sequence[int], vocab) if several else [cast(int, vocab)])
-    algorithm = chosen_algorithm(algo)
-    _check_request(algorithm, engine, objective, sizes, scheduler)
     text = TextOptions(
         normalize=normalize,
         lowercase=lowercase,
@@ -112,12 +114,26 @@ def train(  # type: ignore[misc]
         byte_level=byte_level,
         pattern=pattern,
     )
+    special = (special,) if isinstance(special, str) else tuple(special)
+    if like is not None:
+        from tokwb.api.retraining import template_of, train_like
+
+        settled = {"bos": bos, "eos": eos, "pad": pad, "engine": engine != "native"}
+        template = template_of(like, algo, text, settled)
+        _check_request(chosen_algorithm(template.algo), engine, objective, sizes, scheduler)
+        source = corpus_of(corpus, ReadOptions(**reading), counts, min_count, max_words, scheduler)
+        made = train_like(
+            template, source, sizes, special, objective, max_piece_length, threads, progress
+        )
+        return _as_asked(made, sizes, several)
+    algorithm = chosen_algorithm(DEFAULT_ALGORITHM if algo is None else algo)
+    _check_request(algorithm, engine, objective, sizes, scheduler)
     options = TrainOptions(
-        algo=algo,
+        algo=algorithm.name,
         conventions=algorithm.conventions,
         objective="likelihood" if objective is None else objective,
         rules=text.rules(algorithm.conventions.word_rules),
-        special=(special,) if isinstance(special, str) else tuple(special),
+        special=special,
         bos=bos,
         eos=eos,
         pad=pad,
@@ -132,13 +148,19 @@ def train(  # type: ignore[misc]
     else:
         trained = [_train_reference(engine, source, largest_first[0], progress)]
     tokenizers = dict(zip(sorted(by_size, reverse=True), trained, strict=True))
-    for size, tokenizer in tokenizers.items():
+    return _as_asked(tokenizers, sizes, several)
+
+
+def _as_asked(
+    by_size: dict[int, Tokenizer], sizes: list[int], several: bool
+) -> Tokenizer | list[Tokenizer]:
+    for size, tokenizer in by_size.items():
         if tokenizer.vocab_size < size:
             warn(
                 f"the corpus supports only {tokenizer.vocab_size} pieces, not the {size} asked "
                 "for; more text would give more"
             )
-    return [tokenizers[size] for size in sizes] if several else trained[0]
+    return [by_size[size] for size in sizes] if several else by_size[sizes[0]]
 
 
 def _check_request(

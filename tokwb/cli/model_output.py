@@ -4,9 +4,25 @@ import os
 import shlex
 
 from tokwb.cli.messages import note
+from tokwb.errors import TokwbError
+from tokwb.formats.native import SUFFIX
+from tokwb.reference.foreign import stored_file
 from tokwb.runtime.files import keeping_backup
 from tokwb.text.notation import printable
 from tokwb.tokenizer.protocol import Tokenizer
+
+
+def default_ending(source: Tokenizer) -> str:
+    """How the default name of a model that is made from `source` ends, so as to keep its format."""
+    if stored_file(source, "tokenizer.json"):
+        return os.sep if getattr(source, "config", None) else ".tokenizer.json"
+    return ".model" if stored_file(source, "sentencepiece") else SUFFIX
+
+
+def check_default_is_free(path: str) -> None:
+    """A file with a default name is kept as a backup. A folder is not, so it must be asked for."""
+    if os.path.isdir(path):
+        raise TokwbError(f"{path} exists already; give it or another name after -o")
 
 
 def save_model(tokenizer: Tokenizer, path: str, *, keep_earlier: bool) -> None:

@@ -9,20 +9,37 @@ from typing import Any
 import click
 
 from tokwb.api.conversion import model_paths, output_format
-from tokwb.api.resizing import Resized, resize
+from tokwb.api.resizing import resize
 from tokwb.cli import corpus_options, options
 from tokwb.cli.messages import is_quiet, progress_bars
-from tokwb.cli.model_output import save_model, show_how_to_use
+from tokwb.cli.model_output import (
+    check_default_is_free,
+    default_ending,
+    save_model,
+    show_how_to_use,
+)
 from tokwb.formats.native import SUFFIX
 from tokwb.runtime.files import check_output, keeping_backup, write_whole
 from tokwb.text.notation import printable
+from tokwb.tokenizer.protocol import Tokenizer
 from tokwb.views.json_text import to_json
+
+_MAP_CONTENTS = {
+    "old_ids": "the old id, or the old split, of each new id",
+    "id_map": "the new id of each old one",
+}
 
 
 @click.command("resize", short_help="Grow a vocabulary on new text, or shrink it.")
-@corpus_options.corpus_files
+@click.argument("files", type=options.PATH, nargs=-1, metavar="[FILE]...")
 @options.one_model
-@click.option("--vocab", type=int, required=True, metavar="N", help="Pieces in all, afterwards.")
+@click.option("--vocab", type=int, metavar="N", help="Pieces in all, afterwards.")
+@click.option(
+    "--special",
+    multiple=True,
+    metavar="TOKEN",
+    help="A special token to add. Repeatable; needs neither FILE nor --vocab.",
+)
 @corpus_options.model_output
 @corpus_options.counting
 @options.threads
@@ -31,50 +48,65 @@ from tokwb.views.json_text import to_json
 def command(
     files: tuple[str, ...],
     model: str | None,
-    vocab: int,
+    vocab: int | None,
     output: str | None,
     as_json: bool,
     **settings: Any,
 ) -> None:
-    """Grow a BPE or unigram vocabulary on new text, or shrink it.
+    """Grow a tokenizer's vocabulary on new text, shrink it, or add special tokens.
 
-    Growing learns new pieces from the files, and keeps every old id. Shrinking drops the pieces
-    that the files need least, and also writes NAME.id-map.json: for each old id, its new one or
-    null. FILE is whatever train reads.
+    Any BPE, unigram or WordPiece tokenizer will do, and it keeps its pipeline and settings. Growing
+    learns new pieces from the files, and keeps every old id. Shrinking drops the pieces that the
+    files need least. FILE is whatever train reads.
+
+    NAME.old-ids.json lists, for each new id, its old id or the old ids that spelled its token.
+    Shrinking also writes NAME.id-map.json: for each old id, its new one or null.
 
     \b
     Examples:
       tokwb resize -m en-bpe-20k --vocab 28000 japanese.txt
       tokwb resize -m hf:openai-community/gpt2 --vocab 8000 stories.txt -o small/
+      tokwb resize -m my-model/ --special '<tool>' -o with-tools/
     """
     inputs, old = options.files_read(files, settings), options.load_or_default(model)
-    default = f"{corpus_options.corpus_name(files[0])}.{old.algo}-{vocab}{SUFFIX}"
-    path, read = default if output is None else output, [*inputs, *model_paths(model or old)]
+    read = [*inputs, *model_paths(model or old)]
+    path = _default_path(old, files, vocab) if output is None else output
     check_output(path, read, folder=output_format(path) == "transformers")
-    map_path = _map_path(path) if vocab < old.vocab_size else None
-    if map_path:
+    shrinks = vocab is not None and vocab < old.vocab_size + len(settings["special"])
+    map_paths = {"old_ids": f"{_stem(path)}.old-ids.json"}
+    map_paths |= {"id_map": f"{_stem(path)}.id-map.json"} if shrinks else {}
+    for map_path in map_paths.values():
         check_output(map_path, read)
     with progress_bars() as progress:
         resized = resize(old, files, vocab=vocab, progress=progress, **settings)
     new = resized.tokenizer
-    save = partial(save_model, new, path, keep_earlier=output is None)
-    if map_path is None:
-        save()
-    elif output is None:
-        keeping_backup(map_path, partial(_save_with_map, resized, save))
-    else:
-        _save_with_map(resized, save, map_path)
+    save: Callable[[], object] = partial(save_model, new, path, keep_earlier=output is None)
+    for name, map_path in map_paths.items():
+        with_map = partial(_save_with_map, getattr(resized, name), save)
+        save = (
+            partial(with_map, map_path) if output else partial(keeping_backup, map_path, with_map)
+        )
+    save()
     if as_json:
-        size = new.vocab_size
-        print(to_json({"output": path, "algo": new.algo, "vocab_size": size, "id_map": map_path}))
+        made = {"output": path, "algo": new.algo, "vocab_size": new.vocab_size, "id_map": None}
+        print(to_json(made | map_paths))
     elif not is_quiet():
-        if map_path:
-            print(printable(f"Wrote {map_path}: the new id of each old one."))
+        for name, map_path in map_paths.items():
+            print(printable(f"Wrote {map_path}: {_MAP_CONTENTS[name]}."))
         show_how_to_use({path: new})
 
 
-def _map_path(model_path: str) -> str:
-    """`small.tokwb.json`, `small.model` and `small/` all give `small.id-map.json`."""
+def _default_path(old: Tokenizer, files: tuple[str, ...], vocab: int | None) -> str:
+    if files:
+        stem = f"{corpus_options.corpus_name(files[0])}.{old.algo}-{vocab}"
+    else:
+        stem = f"{os.path.basename(old.name)}.special"
+    check_default_is_free(path := stem + default_ending(old))
+    return path
+
+
+def _stem(model_path: str) -> str:
+    """`small.tokwb.json`, `small.model` and `small/` all give `small`."""
     if output_format(model_path) == "transformers":
         is_named = os.path.basename(os.path.normpath(model_path)).strip(".")
         stem = os.path.normpath(model_path) if is_named else os.path.abspath(model_path)
@@ -82,12 +114,12 @@ def _map_path(model_path: str) -> str:
         stem = model_path[: -len(SUFFIX)]
     else:
         stem = os.path.splitext(model_path)[0]
-    return stem + ".id-map.json"
+    return stem
 
 
-def _save_with_map(resized: Resized, save: Callable[[], None], map_path: str) -> None:
+def _save_with_map(ids: object, save: Callable[[], object], map_path: str) -> None:
     """The map takes its place only once the model has, so a refused export leaves neither."""
     with write_whole(map_path) as file:
-        file.write(json.dumps(resized.id_map).encode() + b"\n")
+        file.write(json.dumps(ids).encode() + b"\n")
         file.flush()
         save()

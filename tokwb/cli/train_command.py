@@ -5,15 +5,21 @@ import re
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from tokwb.algorithms.table import OBJECTIVES
-from tokwb.api.conversion import FORMAT_OF_SUFFIX, output_format
+from tokwb.api.conversion import FORMAT_OF_SUFFIX, model_paths, output_format
 from tokwb.api.training import ENGINES, train
 from tokwb.cli import corpus_options, options
 from tokwb.cli.messages import is_quiet, progress_bars
-from tokwb.cli.model_output import save_model, show_how_to_use
+from tokwb.cli.model_output import (
+    check_default_is_free,
+    default_ending,
+    save_model,
+    show_how_to_use,
+)
 from tokwb.errors import TokwbError
-from tokwb.runtime.files import check_output
+from tokwb.runtime.files import StrPath, check_output
 from tokwb.views.json_text import to_json
 
 _SUFFIXES = {"native": ".tokwb.json", "sentencepiece": ".model", "tokenizers": ".tokenizer.json"}
@@ -31,6 +37,12 @@ def _sizes(_: click.Context, __: click.Parameter, typed: str) -> list[int]:
 @click.command("train")
 @corpus_options.corpus_files
 @corpus_options.algo("What to learn.")
+@click.option(
+    "--like",
+    metavar="SPEC",
+    help="Learn inside this tokenizer's pipeline, and keep its algorithm, added tokens, settings "
+    "and format.",
+)
 @click.option(
     "--vocab",
     default="32000",
@@ -77,17 +89,28 @@ def command(
       tokwb train --vocab 8000,16000,32000 corpus.txt -o models/
       tokwb train --objective balanced corpus.txt
       tokwb train --engine sentencepiece corpus.txt
+      tokwb train --like hf:google-t5/t5-small corpus.txt -o my-t5/
       tokwb train --whole-files src/ -o code.tokwb.json
     """
-    inputs = options.files_read(files, settings)
+    inputs: list[StrPath] = [*options.files_read(files, settings)]
     folder = output if len(vocab) > 1 else None
     named = output is not None and folder is None
-    stem = f"{corpus_options.corpus_name(files[0])}.{settings['algo']}"
+    algo, ending = settings["algo"], _SUFFIXES[settings["engine"]]
+    if settings["like"] is not None:
+        spec = settings["like"]
+        template = settings["like"] = options.load_or_default(spec)
+        inputs += model_paths(spec)
+        algo, ending = template.algo, default_ending(template)
+        if click.get_current_context().get_parameter_source("algo") is ParameterSource.DEFAULT:
+            settings["algo"] = None
+    stem = f"{corpus_options.corpus_name(files[0])}.{algo}"
     if settings["objective"] not in (None, "likelihood"):
         stem += f"-{settings['objective']}"
-    names = [f"{stem}-{size}{_SUFFIXES[settings['engine']]}" for size in vocab]
+    names = [f"{stem}-{size}{ending}" for size in vocab]
     paths = [str(output)] if named else [os.path.join(folder or "", name) for name in names]
     _check_outputs(paths, folder, inputs)
+    for path in () if named else paths:
+        check_default_is_free(path)
     with progress_bars() as progress:
         tokenizers = train(files, vocab=vocab, progress=progress, **settings)
     if folder is not None:
@@ -101,7 +124,7 @@ def command(
         show_how_to_use(dict(zip(paths, tokenizers, strict=True)))
 
 
-def _check_outputs(paths: list[str], folder: str | None, inputs: list[str]) -> None:
+def _check_outputs(paths: list[str], folder: str | None, inputs: list[StrPath]) -> None:
     if folder is not None:
         if folder.lower().endswith(tuple(FORMAT_OF_SUFFIX)):
             raise TokwbError(f"with several sizes -o names a folder, and {folder} is like a file")

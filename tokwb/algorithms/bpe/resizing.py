@@ -3,27 +3,24 @@
 import heapq
 import math
 import re
-from array import array
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import cast
 
-import numpy as np
-
 from tokwb.algorithms.bpe.merge_steps import Merger
 from tokwb.algorithms.bpe.segmenter import segmenter_maker
 from tokwb.algorithms.bpe.trainer import SymbolMerge, merge_greedily, white_space_results
-from tokwb.algorithms.shared._pairs import PairCorpus
-from tokwb.algorithms.shared.alphabet import character_savings
-from tokwb.algorithms.shared.editing import appended, keeping, taken_spellings
-from tokwb.algorithms.shared.encoded_words import EncodedWords
+from tokwb.algorithms.shared._spelling import count_characters
+from tokwb.algorithms.shared.alphabet import character_savings, with_length_limit
+from tokwb.algorithms.shared.editing import appended, covering, keeping, taken_spellings
+from tokwb.algorithms.shared.encoded_words import LOST, EncodedWords, fallback_ids
+from tokwb.algorithms.shared.options import TrainOptions
 from tokwb.algorithms.shared.shrinking import PieceGraph
 from tokwb.runtime.progress import Progress
 from tokwb.text.counts import WordCounts, Words
 from tokwb.vocabulary import Kind, Merge, Vocabulary
 
-_END = -1
 _MIXED_RUN = re.compile(r"\S\s\s|\s\s\S")
 
 
@@ -37,26 +34,33 @@ class _Forbidden:
     taken: Set[bytes]
 
     def __contains__(self, piece: object) -> bool:
-        return piece in self.taken or bool(_MIXED_RUN.search(cast(bytes, piece).decode()))
+        return piece in self.taken or bool(
+            _MIXED_RUN.search(cast(bytes, piece).decode(errors="replace"))
+        )
 
 
 def grow(
-    old: Vocabulary, counts: WordCounts, size: int, threads: int, progress: Progress
+    old: Vocabulary, counts: WordCounts, options: TrainOptions, progress: Progress
 ) -> Vocabulary:
-    """Add the characters and merges that save most tokens, up to `size` pieces in all.
+    """Add the characters and merges that save most tokens, up to `options.vocab` pieces.
 
     Merging starts with every character covered. A character saves at least as much as any merge
     that holds it, so it is always chosen before that merge is.
     """
-    taken, room = taken_spellings(old), size - len(old)
+    if LOST in fallback_ids(old):
+        old = covering(old, _symbol_counts(counts.words, old), options.vocab)
+    taken, room = taken_spellings(old), options.vocab - len(old)
     savings = {} if old.rules.byte_level else character_savings(counts.words, taken)
     characters = sorted(savings, key=lambda piece: (-savings[piece], piece))
-    covering = appended(old, characters)
-    pieces = list(covering.pieces)
-    forbidden = taken if old.rules.byte_level else _Forbidden(taken)
+    covered = appended(old, characters)
+    pieces = list(covered.pieces)
+    encoded = EncodedWords.of(counts.words, covered, segmenter_maker)
+    forbidden = with_length_limit(
+        taken if old.rules.cuts_text else _Forbidden(taken), options.rules
+    )
     offers: Iterator[tuple[SymbolMerge | None, int]] = heapq.merge(
         ((None, savings[character]) for character in characters),
-        merge_greedily(_pair_corpus(covering, counts.words), pieces, forbidden),
+        merge_greedily(encoded.pair_corpus(counts.words, covered), pieces, forbidden),
         key=lambda offer: -offer[1],
     )
     merges: list[SymbolMerge] = []
@@ -71,23 +75,17 @@ def grow(
     return keeping(replace(grown, merges=_ranked(old, merges, pieces)), kept)
 
 
-def _pair_corpus(vocabulary: Vocabulary, words: Words) -> PairCorpus:
-    """The words as the old merges leave them. A fallback byte cuts its word, as it never merges."""
-    ids, ends, weights = EncodedWords.of(words, segmenter_maker(vocabulary)())
-    is_byte = np.array([kind is Kind.BYTE for kind in vocabulary.kinds])
-    symbols = np.insert(np.where(is_byte[ids], _END, ids), ends, _END)
-    stops = np.flatnonzero(symbols == _END)
-    return PairCorpus(
-        array("i", symbols.astype(np.int32).tobytes()),
-        array("i", np.append(0, stops + 1).astype(np.int32).tobytes()),
-        array("q", np.insert(weights, ends, words.counts)[stops].tobytes()),
-    )
+def _symbol_counts(words: Words, vocabulary: Vocabulary) -> dict[bytes, int]:
+    """How often each character occurs; for a byte-level model, 1 for each byte that occurs."""
+    if vocabulary.rules.byte_level:
+        return {bytes([value]): 1 for value in set(words.text)}
+    return {character.encode(): count for character, count in count_characters(*words).items()}
 
 
 def _ranked(old: Vocabulary, new: list[SymbolMerge], pieces: list[bytes]) -> tuple[Merge, ...]:
     """New merges follow the old, but go before the merges of white space that end the old list."""
     every = [*(merge[1:] for merge in old.merges), *new]
-    late = set() if old.rules.byte_level else white_space_results(every, pieces)
+    late = set() if old.rules.cuts_text else white_space_results(every, pieces)
     cut = len(old.merges)
     while cut and old.merges[cut - 1].result in late:
         cut -= 1
@@ -101,9 +99,9 @@ def _ranked(old: Vocabulary, new: list[SymbolMerge], pieces: list[bytes]) -> tup
 def piece_graph(vocabulary: Vocabulary) -> PieceGraph:
     """A piece needs the two that it is really built from, and they stand in for it.
 
-    An imported model may list other merges for the piece; those never apply, and may go.
+    A published model may list other merges for the piece; those never apply, and may go.
     """
-    merger, byte_ids = Merger(vocabulary), vocabulary.byte_ids()
+    merger, byte_ids = Merger(vocabulary), fallback_ids(vocabulary)
     parts: dict[int, Sequence[int]] = {}
     standing = [-math.inf] * len(vocabulary)
     for id_ in vocabulary.ids_of_kind(Kind.TEXT).values():

@@ -1,11 +1,11 @@
 """Adding pieces to a vocabulary that exists already, and taking them out."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from tokwb.algorithms.shared.alphabet import ALWAYS_COVERED
-from tokwb.algorithms.shared.conventions import UNKNOWN_TOKEN
-from tokwb.algorithms.shared.options import BYTE_TOKENS
+from tokwb.algorithms.shared.conventions import UNKNOWN_TOKEN, Conventions
+from tokwb.algorithms.shared.options import BYTE_TOKENS, NEVER_LEARNED
 from tokwb.vocabulary import Kind, Merge, Vocabulary
 
 
@@ -16,37 +16,52 @@ def taken_spellings(vocabulary: Vocabulary) -> set[bytes]:
     return old | {token.encode() for token in (UNKNOWN_TOKEN, *BYTE_TOKENS)}
 
 
-def essential_ids(vocabulary: Vocabulary) -> set[int]:
+def essential_ids(vocabulary: Vocabulary, conventions: Conventions) -> set[int]:
     """What even the smallest model keeps: reserved tokens, bytes and the basic characters."""
-    kinds = vocabulary.kinds
+    kinds, text_ids = vocabulary.kinds, vocabulary.ids_of_kind(Kind.TEXT)
     essential = {id_ for id_, kind in enumerate(kinds) if kind not in (Kind.TEXT, Kind.UNUSED)}
     if vocabulary.rules.byte_level:
-        return essential.union(vocabulary.byte_ids())
+        return essential.union(id_ for piece, id_ in text_ids.items() if len(piece) == 1)
     reserved = (vocabulary.pieces[id_].decode() for id_ in essential if kinds[id_] is not Kind.BYTE)
-    characters = {character.encode() for character in ALWAYS_COVERED + "".join(reserved)}
-    text_ids = vocabulary.ids_of_kind(Kind.TEXT)
-    return essential.union(text_ids[piece] for piece in characters & text_ids.keys())
+    characters = set(ALWAYS_COVERED).union(*reserved)
+    basic = {piece for character in characters for piece in conventions.character_pieces(character)}
+    return essential.union(text_ids[piece] for piece in basic & text_ids.keys())
+
+
+def covering(vocabulary: Vocabulary, occurrences: Mapping[bytes, int], size: int) -> Vocabulary:
+    """Add the symbols that have no piece yet, the most frequent first, up to `size` pieces in all.
+
+    Without a fallback such a symbol is lost, which no saving of tokens makes up for.
+    """
+    taken = taken_spellings(vocabulary)
+    if not vocabulary.rules.byte_level:
+        taken.update(character.encode() for character in NEVER_LEARNED)
+    lacking = sorted(occurrences.keys() - taken, key=lambda piece: (-occurrences[piece], piece))
+    return appended(vocabulary, lacking[: size - len(vocabulary)])
 
 
 def appended(
-    vocabulary: Vocabulary, pieces: Sequence[bytes], scores: Sequence[float] = ()
+    vocabulary: Vocabulary,
+    pieces: Sequence[bytes],
+    scores: Sequence[float] = (),
+    kind: Kind = Kind.TEXT,
 ) -> Vocabulary:
     return replace(
         vocabulary,
         pieces=(*vocabulary.pieces, *pieces),
-        kinds=vocabulary.kinds + (Kind.TEXT,) * len(pieces),
+        kinds=vocabulary.kinds + (kind,) * len(pieces),
         scores=(*vocabulary.scores, *scores),
     )
 
 
-def renumbering(kept: Collection[int]) -> dict[int, int]:
-    """The new id of each id that is kept. They stay in order."""
-    return {old: new for new, old in enumerate(sorted(kept))}
-
-
 def keeping(vocabulary: Vocabulary, kept: Collection[int]) -> Vocabulary:
-    """Only those pieces, renumbered, and the merges among them. Scores and ranks stay."""
-    new_ids = renumbering(kept)
+    """Only those pieces, in their old order, and the merges among them. Scores and ranks stay."""
+    return reordered(vocabulary, sorted(kept))
+
+
+def reordered(vocabulary: Vocabulary, order: Sequence[int]) -> Vocabulary:
+    """The piece `order[i]` gets the id `i`. Pieces that `order` lacks go, with their merges."""
+    new_ids = {old: new for new, old in enumerate(order)}
     return replace(
         vocabulary,
         pieces=tuple(vocabulary.pieces[id_] for id_ in new_ids),

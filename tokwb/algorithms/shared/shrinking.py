@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence, Set
 from typing import NamedTuple
 
 from tokwb.algorithms.shared.editing import keeping
-from tokwb.algorithms.shared.encoded_words import EncodedWords, WordSegmenter
+from tokwb.algorithms.shared.encoded_words import LOST, EncodedWords, SegmenterMaker
 from tokwb.runtime.progress import Progress
 from tokwb.text.counts import Words
 from tokwb.vocabulary import Kind, Vocabulary
@@ -18,11 +18,11 @@ KEPT_A_ROUND = 0.8
 class PieceGraph(NamedTuple):
     """What shrinking needs to know of an algorithm. Ids are those before shrinking."""
 
-    segmenter_maker: Callable[[Vocabulary], Callable[[], WordSegmenter]]
+    segmenter_maker: SegmenterMaker
     needs: dict[int, Sequence[int]]
     """For each piece of text, the shorter pieces that must stay as long as it does."""
     stand_ins: Callable[[int, Set[int]], Sequence[int]]
-    """How a piece would be spelled without it, from the pieces still kept."""
+    """How a piece would be spelled without it, from the pieces still kept. It may be `LOST`."""
     standing: Sequence[float]
     """Of pieces that the corpus would miss equally, that of the lowest standing goes first."""
 
@@ -41,15 +41,24 @@ def most_needed(
     kept.difference_update(idle[: len(kept) - size])
     while len(kept) > size:
         progress("Pruning", len(vocabulary) - len(kept), len(vocabulary) - size)
-        segmenter = graph.segmenter_maker(keeping(vocabulary, kept))()
-        counted = EncodedWords.of(words, segmenter).uses(len(kept))
-        uses = dict(zip(sorted(kept), counted, strict=True))
+        encoded = EncodedWords.of(words, keeping(vocabulary, kept), graph.segmenter_maker)
+        uses = Counter(dict(zip(sorted(kept), encoded.uses(len(kept)), strict=True)))
         _drop_until(max(size, int(KEPT_A_ROUND * len(kept))), kept, graph, uses, fixed)
     return kept
 
 
+def with_needs(ids: Set[int], graph: PieceGraph) -> set[int]:
+    """These ids, and all that they need in turn."""
+    found, waiting = set(ids), list(ids)
+    while waiting:
+        parts = set(graph.needs.get(waiting.pop(), ())) - found
+        found |= parts
+        waiting += parts
+    return found
+
+
 def _drop_until(
-    size: int, kept: set[int], graph: PieceGraph, uses: dict[int, int], fixed: Set[int]
+    size: int, kept: set[int], graph: PieceGraph, uses: Counter[int], fixed: Set[int]
 ) -> None:
     """Drop the cheapest piece that no other needs, and hand its uses to its stand-ins.
 
@@ -57,22 +66,25 @@ def _drop_until(
     on top with its cost unchanged is dropped.
     """
 
-    def claim(id_: int) -> tuple[int, float, int]:
-        added = uses[id_] and uses[id_] * (len(graph.stand_ins(id_, kept)) - 1)
-        return added, graph.standing[id_], -id_
+    def cost_of(id_: int) -> tuple[bool, int, float, int]:
+        """Whether text would be lost, which outweighs all else; then the tokens added."""
+        stand_ins = graph.stand_ins(id_, kept) if uses[id_] else ()
+        loses_text = LOST in stand_ins
+        added = uses[id_] * (1 if loses_text else len(stand_ins) - 1)
+        return loses_text, added, graph.standing[id_], -id_
 
     needed_by = Counter(part for id_ in kept for part in graph.needs.get(id_, ()))
-    heap = sorted(claim(id_) for id_ in kept - fixed if not needed_by[id_])
+    heap = sorted(cost_of(id_) for id_ in kept - fixed if not needed_by[id_])
     while len(kept) > size:
         cheapest = heapq.heappop(heap)
-        id_ = -cheapest[2]
-        if (current := claim(id_)) > cheapest:
+        id_ = -cheapest[-1]
+        if (current := cost_of(id_)) > cheapest:
             heapq.heappush(heap, current)
             continue
         for stand_in in graph.stand_ins(id_, kept) if uses[id_] else ():
             uses[stand_in] += uses[id_]
         kept.remove(id_)
-        for part in graph.needs[id_]:
+        for part in graph.needs.get(id_, ()):
             needed_by[part] -= 1
             if not needed_by[part] and part not in fixed:
-                heapq.heappush(heap, claim(part))
+                heapq.heappush(heap, cost_of(part))

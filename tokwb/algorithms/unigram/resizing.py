@@ -4,12 +4,15 @@ Old pieces keep their scores, in growing and in shrinking. So a text's best spli
 a piece of it goes, or if a new piece makes a better one.
 """
 
-import math
 from collections.abc import Sequence, Set
+from dataclasses import replace
 from typing import NamedTuple
 
+from tokwb.algorithms.shared._spelling import count_characters
+from tokwb.algorithms.shared.conventions import Conventions
 from tokwb.algorithms.shared.editing import appended, keeping, taken_spellings
-from tokwb.algorithms.shared.options import TrainOptions
+from tokwb.algorithms.shared.encoded_words import LOST, fallback_ids
+from tokwb.algorithms.shared.options import NEVER_LEARNED, TrainOptions
 from tokwb.algorithms.shared.shrinking import PieceGraph, most_needed
 from tokwb.algorithms.unigram.segmenter import fallback_score, segmenter_maker
 from tokwb.algorithms.unigram.trainer import train_unigram
@@ -21,6 +24,7 @@ from tokwb.vocabulary import SCORE_GRID, Kind, Vocabulary
 SCORE_STEP = 1 / SCORE_GRID
 SPARE_CANDIDATES = 512
 """More than a new model spends on bytes and basic characters, which the old one may lack."""
+CANDIDATES_PER_NEW_PIECE = 8
 
 
 class Split(NamedTuple):
@@ -29,36 +33,80 @@ class Split(NamedTuple):
 
 
 def grow(
-    old: Vocabulary, counts: WordCounts, size: int, threads: int, progress: Progress
+    old: Vocabulary, counts: WordCounts, options: TrainOptions, progress: Progress
 ) -> Vocabulary:
-    """A model of the full size has enough new pieces even if it has all the old ones too."""
-    vocab = min(size + SPARE_CANDIDATES, MAX_VOCAB_SIZE)
-    options = TrainOptions(algo=old.algo, vocab=vocab, rules=old.rules, threads=threads)
-    trained, taken = train_unigram(counts, options, progress), taken_spellings(old)
-    new = {
-        piece: trained.scores[id_]
-        for piece, id_ in trained.ids_of_kind(Kind.TEXT).items()
-        if piece not in taken
-    }
-    both = appended(old, list(new), list(new.values()))
-    both = appended(old, list(new), _winning_scores(both, len(old)))
-    fixed = set(range(len(old)))
-    return keeping(both, most_needed(both, piece_graph(both), counts.words, size, fixed, progress))
+    """Add the most useful pieces of a model of the full size, up to `options.vocab` pieces.
 
-
-def _winning_scores(vocabulary: Vocabulary, first_new: int) -> list[float]:
-    """Raise each new piece just above its best split, or it could never be produced.
-
-    Old scores come from other text, so old pieces may outscore a new one that they spell. Shorter
-    pieces are settled first, as they are what the longer ones have to beat.
+    Such a model has enough new pieces even if it has all the old ones too.
     """
-    splitter = _Splitter(vocabulary)
-    every = set(range(len(vocabulary)))
-    for id_ in sorted(range(first_new, len(vocabulary)), key=lambda i: len(vocabulary.pieces[i])):
-        rival = splitter.best_without(id_, every).score
-        least = (math.floor(rival / SCORE_STEP) + 1) * SCORE_STEP
-        splitter.scores[id_] = max(splitter.scores[id_], least)
-    return splitter.scores[first_new:]
+    trained, taken = _trained_scores(old, counts, options, progress), taken_spellings(old)
+    likeliest_first = sorted(trained.keys() - taken, key=lambda piece: (-trained[piece], piece))
+    most = CANDIDATES_PER_NEW_PIECE * (options.vocab - len(old)) + SPARE_CANDIDATES
+    new = [p for at, p in enumerate(likeliest_first) if at < most or len(p.decode()) == 1]
+    both = appended(old, new, [trained[piece] for piece in new])
+    both = appended(old, new, _winning_scores(both, old))
+    return _pruned(both, len(old), counts, options.vocab, progress)
+
+
+def relearn(
+    essential: Vocabulary, counts: WordCounts, options: TrainOptions, progress: Progress
+) -> Vocabulary:
+    """Train a new model around the pieces of `essential`, whose scores are learned anew too."""
+    trained, taken = (
+        _trained_scores(essential, counts, options, progress),
+        taken_spellings(essential),
+    )
+    lowest = min(trained.values(), default=0.0)
+    scores = tuple(
+        trained.get(piece, lowest) if kind is Kind.TEXT else score
+        for piece, kind, score in zip(
+            essential.pieces, essential.kinds, essential.scores, strict=True
+        )
+    )
+    new = sorted(trained.keys() - taken, key=lambda piece: (-trained[piece], piece))
+    both = appended(replace(essential, scores=scores), new, [trained[piece] for piece in new])
+    return _pruned(both, len(essential), counts, options.vocab, progress)
+
+
+def _trained_scores(
+    old: Vocabulary, counts: WordCounts, options: TrainOptions, progress: Progress
+) -> dict[bytes, float]:
+    """The pieces of a model trained on the words, less any character that the words never have."""
+    options = replace(
+        options,
+        vocab=min(options.vocab + SPARE_CANDIDATES, MAX_VOCAB_SIZE),
+        conventions=Conventions(lossless=LOST not in fallback_ids(old)),
+    )
+    trained = train_unigram(counts, options, progress)
+    seen = count_characters(*counts.words).keys() - set(NEVER_LEARNED)
+    ids = trained.ids_of_kind(Kind.TEXT)
+    return {piece: trained.scores[ids[piece]] for piece in ids if seen.issuperset(piece.decode())}
+
+
+def _pruned(
+    vocabulary: Vocabulary, first_new: int, counts: WordCounts, size: int, progress: Progress
+) -> Vocabulary:
+    graph, fixed = piece_graph(vocabulary), set(range(first_new))
+    return keeping(vocabulary, most_needed(vocabulary, graph, counts.words, size, fixed, progress))
+
+
+def _winning_scores(vocabulary: Vocabulary, old: Vocabulary) -> list[float]:
+    """Score each new piece so that it is produced, and yet lengthens no text of the old model.
+
+    A piece that could occur in such text scores one step above its best split. A split that uses
+    it then scores what the old pieces inside it do, give or take those steps, so the best split is
+    the old one with some neighbours joined. Any other piece keeps its trained score, if that is
+    higher. Shorter pieces are settled first, as they are what the longer ones have to beat.
+    """
+    texts = map(bytes.decode, old.ids_of_kind(Kind.TEXT))
+    old_script = set("".join(text for text in texts if len(text.strip()) > 1)) | {" "}
+    splitter, every = _Splitter(vocabulary), set(range(len(vocabulary)))
+    for id_ in sorted(range(len(old), len(vocabulary)), key=lambda i: len(vocabulary.pieces[i])):
+        text = vocabulary.pieces[id_].decode()
+        winning = (round(splitter.best_without(id_, every).score / SCORE_STEP) + 1) * SCORE_STEP
+        may_meet_old_text = len(text) > 1 and old_script.issuperset(text)
+        splitter.scores[id_] = winning if may_meet_old_text else max(splitter.scores[id_], winning)
+    return splitter.scores[len(old) :]
 
 
 def piece_graph(vocabulary: Vocabulary) -> PieceGraph:
@@ -77,7 +125,7 @@ class _Splitter:
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.scores = list(vocabulary.scores)
-        self._pieces, self._byte_ids = vocabulary.pieces, vocabulary.byte_ids()
+        self._pieces, self._byte_ids = vocabulary.pieces, fallback_ids(vocabulary)
         self._ids = {text.decode(): id_ for text, id_ in vocabulary.ids_of_kind(Kind.TEXT).items()}
         self._fallback = fallback_score(vocabulary)
         self._known: dict[int, tuple[int, ...]] = {}

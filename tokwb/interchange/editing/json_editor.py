@@ -1,0 +1,181 @@
+"""Editing a tokenizer.json."""
+
+import json
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import tokenizers
+
+from tokwb.errors import TokwbError
+from tokwb.formats.description import BYTE_OF_TOKEN
+from tokwb.interchange.editing.editor import Edit, Editor, name_of
+from tokwb.interchange.editing.json_spelling import Spelling
+from tokwb.interchange.editing.piece_limits import PieceLimits
+from tokwb.interchange.editing.word_rules import Split, counting_rules
+from tokwb.reference.json_tokenizer import JsonTokenizer
+from tokwb.text.normalizing import check_text
+from tokwb.text.rules import TextRules
+from tokwb.tokenizer.protocol import Tokenizer
+from tokwb.vocabulary import Kind, Vocabulary
+
+Document = dict[str, Any]
+
+_PLAIN_FLAGS = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized"], False)
+_BYTE_LEVEL = TextRules(byte_level=True, word_rule="pattern", pattern=r"[\s\S]+")
+"""All that learning needs to know: pieces are bytes, and none spans two of the words given."""
+
+
+class JsonEditor(Editor):
+    source: JsonTokenizer
+
+    def __init__(self, source: JsonTokenizer) -> None:
+        self.source, self._document = source, source.document()
+        self._spelling, model = Spelling.of(self._document), self._document["model"]
+        self._has_scores = isinstance(model["vocab"], list)
+        self._in_model: dict[int, str] = (
+            {id_: token for id_, (token, _) in enumerate(model["vocab"])}
+            if self._has_scores
+            else {id_: token for token, id_ in model["vocab"].items()}
+        )
+        added = {token["id"]: token["content"] for token in self._document["added_tokens"]}
+        self._tokens = self._in_model | added
+        """By id. An id that the file skips has none."""
+        named = set(added).union(holder[key] for holder, key in _places_of_ids(self._document))
+        named.update(source.vocabulary.roles.values())
+        self.vocabulary = self._read_vocabulary(named & self._tokens.keys())
+        self.pinned = named & self._tokens.keys() | self._basic_symbols()
+
+    def _read_vocabulary(self, named: set[int]) -> Vocabulary:
+        model, size = self._document["model"], self.source.vocab_size
+        merges = self.source.vocabulary.merges
+        # A named token that merges make or use is text as well; no other is ever part of a word.
+        reserved = named.difference(chain.from_iterable(merge[1:] for merge in merges))
+        unknown = model["unk_id"] if self._has_scores else model["vocab"].get(model["unk_token"])
+        byte_tokens = BYTE_OF_TOKEN if model.get("byte_fallback") else {}
+
+        def entry(id_: int) -> tuple[bytes, Kind]:
+            token = self._tokens.get(id_)
+            if not token:
+                return self.source.vocabulary.pieces[id_], Kind.UNUSED
+            if token in byte_tokens and not self._spelling.byte_alphabet:
+                return byte_tokens[token], Kind.BYTE
+            if id_ == unknown or id_ in reserved:
+                return self._spelling.piece(token), Kind.UNKNOWN if id_ == unknown else Kind.SPECIAL
+            is_unused = self.source.vocabulary.kinds[id_] is Kind.UNUSED
+            return self._spelling.piece(token), Kind.UNUSED if is_unused else Kind.TEXT
+
+        pieces, kinds = zip(*map(entry, range(size)), strict=True)
+        scores = [score for _, score in model["vocab"]] if self._has_scores else []
+        return Vocabulary(
+            algo=self.source.algo,
+            pieces=pieces,
+            kinds=kinds,
+            scores=tuple(scores + [min(scores)] * (size - len(scores))) if scores else (),
+            merges=merges,
+            rules=_BYTE_LEVEL if self._spelling.byte_level else TextRules(),
+            ignore_merges=bool(model.get("ignore_merges")),
+        )
+
+    def _basic_symbols(self) -> set[int]:
+        """The alphabet of bytes or of ASCII, where it is spelled so that others cannot tell it."""
+        spelling = self._spelling
+        if spelling.byte_level or not (spelling.byte_alphabet or spelling.marks_edges):
+            return set()
+        found = set()
+        for piece, id_ in self.vocabulary.ids_of_kind(Kind.TEXT).items():
+            text = spelling.unmarked(piece.decode()).strip(" ")
+            if len(text) == 1 and (spelling.byte_alphabet or text.isascii()):
+                found.add(id_)
+        return found
+
+    def word_rules(self) -> TextRules:
+        stages = {stage: self._document[stage] for stage in ("normalizer", "pre_tokenizer")}
+        no_model = {"type": "BPE", "vocab": {}, "merges": []}
+        library = tokenizers.Tokenizer.from_str(json.dumps(stages | {"model": no_model}))
+        split: Split = partial(_words, library.normalizer, library.pre_tokenizer, self._spelling)
+        if len(split("a b")) == 1 and not self._spelling.marks_edges:
+            pieces = self.vocabulary.ids_of_kind(Kind.TEXT)
+            limits = PieceLimits.shown_by([piece.decode(errors="ignore") for piece in pieces])
+            split = partial(_cut_further, split, limits.words_pattern())
+        added = [token["content"] for token in self._document["added_tokens"]]
+        return counting_rules(self.source, split, added)
+
+    def rebuilt(self, edit: Edit) -> Tokenizer:
+        return self.source.edited(self._rewritten(edit), name_of(edit.vocabulary))
+
+    def with_special(self, tokens: Sequence[str]) -> Tokenizer:
+        """A token that the file has already keeps its id, and becomes special."""
+        ids = {token: id_ for id_, token in self._tokens.items()}
+        document, size = self.source.document(), len(self.vocabulary)
+        added = {token["content"]: token for token in document["added_tokens"]}
+        for token in tokens:
+            check_text(token, "a special token")
+            if not token.strip():
+                raise TokwbError(f"the special token {token!r} is blank; give one such as <s>")
+            if token not in ids:
+                ids[token], size = size, size + 1
+            new = {"id": ids[token], "content": token, **_PLAIN_FLAGS}
+            added[token] = added.get(token, new) | {"special": True}
+        document["added_tokens"] = sorted(added.values(), key=lambda token: token["id"])
+        if len(self._tokens) < len(self.vocabulary) and not self._has_scores:
+            document["model"]["vocab"] = ids  # with gaps, the library would number them otherwise
+        return self.source.edited(document, f"{self.source.algo}-{size}")
+
+    def _rewritten(self, edit: Edit) -> Document:
+        vocabulary, new_ids = edit.vocabulary, edit.new_ids()
+        tokens = [
+            self._spelling.token(piece) if old_id is None else self._tokens.get(old_id)
+            for piece, old_id in zip(vocabulary.pieces, edit.old_ids, strict=True)
+        ]
+        document = self.source.document()
+        model, listed = document["model"], self._listed_by_model(tokens, edit)
+        if self._has_scores:
+            model["vocab"] = list(zip(listed, vocabulary.scores, strict=False))
+        else:
+            model["vocab"] = {token: id_ for id_, token in enumerate(listed) if token}
+        if "merges" in model:
+            model["merges"] = [
+                [tokens[left], tokens[right]] for _, left, right, _ in vocabulary.merges
+            ]
+        for token in document["added_tokens"]:
+            token["id"] = new_ids[token["id"]]
+        document["added_tokens"].sort(key=lambda token: token["id"])
+        for holder, key in _places_of_ids(document):
+            holder[key] = new_ids.get(holder[key], holder[key])
+        return document
+
+    def _listed_by_model(self, tokens: list[str | None], edit: Edit) -> list[str | None]:
+        """The library numbers added tokens on from the model's own, whatever ids the file states.
+
+        So the model must list any that are followed by a piece, and all if it skips an id.
+        """
+        size = len(tokens)
+        while (old_id := edit.old_ids[size - 1]) is not None and old_id not in self._in_model:
+            size -= 1
+        return tokens if None in tokens else tokens[:size]
+
+
+def _places_of_ids(document: Document) -> Iterator[tuple[Any, Any]]:
+    """Where the file names a token by id, outside its lists of tokens: a container and a key."""
+    if document["model"].get("unk_id") is not None:
+        yield document["model"], "unk_id"
+    if document["padding"]:
+        yield document["padding"], "pad_id"
+    processors = [document["post_processor"] or {}]
+    for processor in processors:
+        processors += processor.get("processors", [])
+        yield from ((processor[role], 1) for role in ("cls", "sep") if role in processor)
+        for special in processor.get("special_tokens", {}).values():
+            yield from ((special["ids"], place) for place in range(len(special["ids"])))
+
+
+def _words(normalizer: Any, pre_tokenizer: Any, spelling: Spelling, text: str) -> list[str]:
+    text = normalizer.normalize_str(text) if normalizer else text
+    words = pre_tokenizer.pre_tokenize_str(text) if pre_tokenizer else [(text, None)]
+    return [spelling.word(word) for word, _ in words]
+
+
+def _cut_further(split: Split, pattern: Any, text: str) -> list[str]:
+    return [part for word in split(text) for part in pattern.findall(word)]

@@ -1,0 +1,101 @@
+"""Editing a sentencepiece `.model`."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sentencepiece import SentencePieceProcessor
+
+from tokwb.formats.description import SPACE_MARK
+from tokwb.formats.sentencepiece_reader import TYPE_OF_KIND, PieceType, schema
+from tokwb.interchange.editing.editor import Edit, Editor, name_of
+from tokwb.interchange.editing.piece_limits import PieceLimits
+from tokwb.interchange.editing.word_rules import counting_rules
+from tokwb.reference.sentencepiece_tokenizer import SentencePieceTokenizer
+from tokwb.text.rules import TextRules
+from tokwb.tokenizer.protocol import Tokenizer
+from tokwb.vocabulary import ROLES, Kind
+
+
+class SentencePieceEditor(Editor):
+    source: SentencePieceTokenizer
+
+    def __init__(self, source: SentencePieceTokenizer) -> None:
+        self.source, self._content = source, source.files["sentencepiece"]
+        self._model = schema.ModelProto.FromString(self._content)
+        kinds = list(source.vocabulary.kinds)
+        self._user_defined = []
+        for id_, entry in enumerate(self._model.pieces):
+            if entry.type == PieceType.USER_DEFINED:  # never split, and never part of another
+                kinds[id_] = Kind.SPECIAL
+                self._user_defined.append(entry.piece.replace(SPACE_MARK, " "))
+        rules = TextRules(max_piece_length=self._model.trainer_spec.max_sentencepiece_length)
+        self.vocabulary = replace(source.vocabulary, kinds=tuple(kinds), rules=rules)
+
+    def word_rules(self) -> TextRules:
+        spec = self._model.trainer_spec
+        limits = PieceLimits(*(getattr(spec, setting) for setting in PieceLimits._fields))
+        library = SentencePieceProcessor(model_proto=self._content)
+        split = partial(_words, library, limits.words_pattern())
+        return counting_rules(self.source, split, self._user_defined)
+
+    def rebuilt(self, edit: Edit) -> Tokenizer:
+        # Left out are any sample splits, which the library would insist on as it loads.
+        specs = {field.name: value for field, value in self._model.ListFields()}
+        model = schema.ModelProto(**{name: specs[name] for name in specs if name.endswith("_spec")})
+        vocabulary = edit.vocabulary
+        for piece, kind, old_id in zip(
+            vocabulary.pieces, vocabulary.kinds, edit.old_ids, strict=True
+        ):
+            if old_id is None:
+                spelling = piece.decode().replace(" ", SPACE_MARK)
+                model.pieces.add(piece=spelling, type=TYPE_OF_KIND[kind], score=0.0)
+            else:
+                model.pieces.append(self._model.pieces[old_id])
+        scores = dict(enumerate(vocabulary.scores)) or _merge_scores(edit, model.pieces)
+        for id_, score in scores.items():
+            model.pieces[id_].score = score
+        _renumber(model.trainer_spec, edit.new_ids(), len(vocabulary))
+        return self.source.edited(model.SerializeToString(), name_of(vocabulary))
+
+
+def _words(library: Any, pattern: Any, text: str) -> list[str]:
+    words: list[str] = pattern.findall(library.normalize(text).replace(SPACE_MARK, " "))
+    return words
+
+
+def _merge_scores(edit: Edit, entries: Any) -> dict[int, float]:
+    """Scores that fall with the rank of each piece's first merge, as sentencepiece's BPE needs.
+
+    An old piece keeps its score unless new merges before it have gone lower. A new character comes
+    last, as in a trained file.
+    """
+    scores: dict[int, float] = {}
+    last_rank, score = -1, 1.0
+    for rank, _, _, result in edit.vocabulary.merges:
+        if result in scores:
+            continue
+        if rank != last_rank:
+            old = entries[result].score
+            is_kept = edit.old_ids[result] is not None and (old < score or not scores)
+            score = old if is_kept else _just_below(score)
+        scores[result], last_rank = score, rank
+    new = (
+        id_ for id_ in edit.vocabulary.ids_of_kind(Kind.TEXT).values() if edit.old_ids[id_] is None
+    )
+    return dict.fromkeys(new, _just_below(score)) | scores
+
+
+def _just_below(score: float) -> float:
+    """One less, or where 32 bits cannot tell that apart, the next number down."""
+    return float(min(np.float32(score - 1), np.nextafter(np.float32(score), np.float32("-inf"))))
+
+
+def _renumber(spec: Any, new_ids: Mapping[int, int], size: int) -> None:
+    spec.vocab_size = size
+    for setting in (f"{role}_id" for role in ("unk", *ROLES)):
+        old = getattr(spec, setting)
+        if old >= 0 and new_ids.get(old) != old:
+            setattr(spec, setting, new_ids.get(old, -1))
