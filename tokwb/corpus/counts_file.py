@@ -1,7 +1,8 @@
 """`*.counts.tsv`, and other people's lists of `text<TAB>count`."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from itertools import islice
 from typing import BinaryIO
 
@@ -42,6 +43,13 @@ def has_counts_header(path: StrPath, encoding: str) -> bool:
         return False
     with open_text(path, encoding) as file:
         return file.read(len(_MARK) + 1).removeprefix(BOM).startswith(_MARK)
+
+
+def read_rules(path: StrPath, encoding: str) -> TextRules:
+    """The rules that a table was counted by."""
+    with closing(_rows(path, encoding, None)) as rows:
+        number, header = next(rows, (1, ""))
+    return _parse_header(header, line_place(path, number))
 
 
 def read_counts(
@@ -93,7 +101,9 @@ def read_frequency_list(
         warn(f"{name} ends in a row of the total, which was read as a word; remove it")
 
 
-def _rows(path: StrPath, encoding: str, on_bytes: OnBytes | None) -> Iterator[tuple[int, str]]:
+def _rows(
+    path: StrPath, encoding: str, on_bytes: OnBytes | None
+) -> Generator[tuple[int, str], None, None]:
     for number, line in enumerate(read_lines(path, encoding, on_bytes), 1):
         if row := line.rstrip(" \t"):
             yield number, row

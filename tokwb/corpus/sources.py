@@ -2,16 +2,21 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain
 
 from tokwb.corpus.blocks import document_blocks
 from tokwb.corpus.counting import OnBlock, WordCounter, holds_counts
+from tokwb.corpus.counts_file import SUFFIX, has_counts_header, read_rules
 from tokwb.corpus.read_options import ReadOptions
 from tokwb.corpus.reading import Paths, display_name, find_files, reading_progress
 from tokwb.corpus.tally import Cutoff, Tally
 from tokwb.errors import TokwbError, warn
 from tokwb.limits import DEFAULT_MAX_WORDS
+from tokwb.runtime.files import has_suffix
 from tokwb.runtime.progress import Progress
 from tokwb.text.counts import WordCounts
+from tokwb.text.patterns import NAMED_PATTERNS, is_unmatched, named_pattern
 from tokwb.text.rules import TextRules
 
 
@@ -34,6 +39,16 @@ class Corpus:
             return False
         return not any(holds_counts(path, self.reading.encoding) for path in self.files)
 
+    def counted_rules(self) -> TextRules | None:
+        """The rules of the first counts in it. Of files not named as counts, only one is opened."""
+        if self.counted is not None:
+            return self.counted.rules
+        named = (path for path in self.files if has_suffix(path, SUFFIX))
+        for path in chain(self.files[:1], named):
+            if has_counts_header(path, self.reading.encoding):
+                return read_rules(path, self.reading.encoding)
+        return None
+
     def count(
         self, rules: TextRules, threads: int, progress: Progress, on_block: OnBlock | None = None
     ) -> WordCounts:
@@ -55,6 +70,8 @@ class Corpus:
         else:
             raise TokwbError("a scheduler's workers read files, and none were given; leave it out")
         self._report(counts)
+        if self.counted is None:
+            _warn_of_unmatched_text(counts)
         return counts
 
     def _count_here(
@@ -96,6 +113,18 @@ class Corpus:
                 f"{cause} left out {counts.left_out_words:,} distinct words, which occur "
                 f"{counts.left_out_count:,} times ({share:.2%} of all); {len(counts):,} remain"
             )
+
+
+def _warn_of_unmatched_text(counts: WordCounts) -> None:
+    """A mistyped name is a valid regular expression, which matches nothing."""
+    pattern = counts.rules.pattern
+    if not pattern or named_pattern(pattern):
+        return
+    if (share := counts.words.share_of(partial(is_unmatched, pattern))) > 0.5:
+        warn(
+            f"the pattern {pattern!r} matches none of {share:.0%} of the text, where whole "
+            f"stretches become single words; the named patterns are {', '.join(NAMED_PATTERNS)}"
+        )
 
 
 def corpus_of(
