@@ -26,7 +26,7 @@ def kept_by_sorting(counts, min_count, max_words):
 
 @given(parts, st.integers(1, 6), st.integers(1, 40), st.sampled_from([0, 5, 1000]))
 def test_a_tally_equals_adding_everything_in_memory(parts, min_count, max_words, room):
-    with patch.object(tally, "WORDS_IN_MEMORY", room), Tally() as sums:
+    with patch.multiple(tally, WORDS_IN_MEMORY=room, SHARDS=3), Tally() as sums:
         for part in parts:
             sums.add(Words.of([word.encode() for word in part], part.values()))
         counts = sums.finish(Cutoff(min_count, max_words), TextRules())
@@ -50,7 +50,7 @@ def test_what_is_left_out_does_not_depend_on_the_order(tmp_path, monkeypatch, ro
     )
     spills = []
     spill = Tally._spill
-    monkeypatch.setattr(Tally, "_spill", lambda self: spills.append(spill(self)))
+    monkeypatch.setattr(Tally, "_spill", lambda *both: spills.append(spill(*both)))
     monkeypatch.setattr(tally, room, 30)
     left_out = len(set(lines)) - len(expected)
     for threads, order in enumerate([lines, sorted(lines), lines[::-1]], 1):

@@ -12,9 +12,9 @@ import regex
 from tokwb.corpus.documents import ReadOptions, holds_records, read_documents
 from tokwb.corpus.reading import BOM, OnBytes, open_text
 from tokwb.runtime.files import StrPath
-from tokwb.text.boundaries import cutter_for, step_never
 from tokwb.text.normalizing import check_text, normalize
 from tokwb.text.rules import TextRules
+from tokwb.text.scanning import UNCUT, cutter_for
 
 NEW_DOCUMENT = b"\xff"
 BLOCK_CHARACTERS = 2**18
@@ -37,7 +37,7 @@ def file_blocks(
 
 def text_blocks(chunks: Iterable[str], rules: TextRules, *, whole: bool) -> Iterator[bytes]:
     """The blocks of a text that arrives in chunks: one document, or else one a line."""
-    cut_inside_lines = cutter_for(rules).step is not step_never
+    cut_inside_lines = cutter_for(rules).scanner is not UNCUT
     opening = NEW_DOCUMENT
     held: list[str] = []
     for number, chunk in enumerate(chunks):

@@ -2,11 +2,10 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from itertools import chain, islice, repeat
 
 from tokwb.corpus._counter import WordTable
-from tokwb.corpus._letters import select_chunks
+from tokwb.corpus._words import respell
 from tokwb.corpus.blocks import NEW_DOCUMENT, file_blocks
 from tokwb.corpus.counts_file import SUFFIX, has_counts_header, read_counts, read_frequency_list
 from tokwb.corpus.documents import ReadOptions
@@ -15,15 +14,14 @@ from tokwb.corpus.tally import is_full
 from tokwb.errors import TokwbError
 from tokwb.limits import MAX_TOTAL_COUNT
 from tokwb.runtime.files import StrPath, has_suffix
-from tokwb.runtime.threads import borrow, map_in_order
-from tokwb.text.boundaries import CHUNK_STEPS, Class, cutter_for, step_table
+from tokwb.runtime.threads import borrow, run_all
 from tokwb.text.counts import Words
 from tokwb.text.foreign_rules import ForeignRules
 from tokwb.text.normalizing import normalize
 from tokwb.text.rules import TextRules
 from tokwb.text.runs import cut_further
+from tokwb.text.scanning import cutter_for
 
-_UNCUT = 2**31
 _BATCH_BYTES = 2**17
 
 OnBlock = Callable[[bytes], None]
@@ -31,12 +29,14 @@ OnBlock = Callable[[bytes], None]
 
 
 class WordCounter:
-    """Counts words by one rule, and hands them to `deliver` in parts that remain to be added up."""
+    """Counts words by one rule, and hands them to `deliver` in parts that remain to be added up.
+
+    Each of its threads may call `deliver`.
+    """
 
     def __init__(self, rules: TextRules, threads: int, deliver: Callable[[Words], None]) -> None:
         self._rules, self._threads, self._deliver = rules, threads, deliver
         self._cutter = cutter_for(rules)
-        self._classes, self._steps = self._cutter.classes(), step_table(self._cutter.step)
         self._tables: list[WordTable] = []
         self.weighted_bytes = 0
         self.on_block: OnBlock | None = None
@@ -58,14 +58,13 @@ class WordCounter:
                 for document, count in read_frequency_list(path, options.encoding, on_bytes):
                     block = NEW_DOCUMENT + normalize(document, self._rules).encode()
                     self._check_total(count * len(block), display_name(path))
-                    self._deliver_table(self._count(block, count))
+                    self._count(block, count)
             else:
                 corpora.append(file_blocks(path, options, self._rules, on_bytes))
         self.add_blocks(chain.from_iterable(corpora))
 
     def add_blocks(self, blocks: Iterable[bytes]) -> None:
-        for full_table in map_in_order(self._count, map(self._shown, blocks), self._threads):
-            self._deliver_table(full_table)
+        run_all(self._count, map(self._shown, blocks), self._threads)
 
     def add_counted(self, words: Words, rules: TextRules, source: str) -> None:
         """Add words that were counted before, by `rules`."""
@@ -75,40 +74,36 @@ class WordCounter:
             self._deliver(words)
             return
         for word, count in zip(words.spellings(), words.counts, strict=True):
-            self._deliver_table(self._count(word, count))
+            self._count(word, count)
 
     def flush(self) -> None:
         """Deliver what is still held."""
         while self._cutter.split and len(self._tables) > 1:  # to split each distinct chunk once
-            self._tables[0].add_words(*self._tables.pop().words(ranked=False), _UNCUT)
-        while self._tables:
-            self._deliver_table(self._tables.pop())
+            self._tables[0].add_words(*self._tables.pop().words(ranked=False))
+        tables = (self._tables.pop() for _ in range(len(self._tables)))
+        run_all(self._deliver_table, tables, max(1, len(self._tables)))
 
     def _shown(self, block: bytes) -> bytes:
         if self.on_block:
             self.on_block(block)
         return block
 
-    def _count(self, block: bytes, weight: int = 1) -> WordTable | None:
-        """Count into a table that no other thread holds, and return it if it is full."""
+    def _count(self, block: bytes, weight: int = 1) -> None:
+        """Count into a table that no other thread holds, and deliver it if it is full."""
         if isinstance(self._rules, ForeignRules) and self._rules.added_tokens:
             block = self._rules.added_tokens.sub(NEW_DOCUMENT, block)
         table = borrow(self._tables, WordTable)
-        table.add_text(block, self._rules.first_space, weight, self._classes, self._steps)
+        table.add_text(block, self._rules.first_space, weight, self._cutter.scanner)
         if is_full(table, self._threads):
-            return table
-        self._tables.append(table)
-        return None
+            self._deliver_table(table)
+        else:
+            self._tables.append(table)
 
-    def _deliver_table(self, table: WordTable | None) -> None:
-        if table is None:
-            return
+    def _deliver_table(self, table: WordTable) -> None:
+        scanner, split = self._cutter
         chunks = Words(*table.words(ranked=False))
-        if self._cutter.step in CHUNK_STEPS:
-            select = partial(select_chunks, *chunks, self._classes, Class.LETTER)
-            self._deliver(Words(*select(letters=True)))
-            chunks = Words(*select(letters=False))
-        split = self._cutter.split
+        if self._rules.word_rule == "bert" and not split:
+            chunks = Words(*respell(chunks, scanner))
         for words in _split_chunks(chunks, split) if split else [chunks]:
             self._deliver(cut_further(words, self._rules))
 

@@ -1,26 +1,31 @@
 """Adding up counts exactly, in bounded memory, and keeping the most frequent words.
 
-Dropping rare words as they arrive would make the result depend on the order of the input. So when
-too many words are held, they go to temporary files, split by hash. All of one word's counts land in
-the same file, and the files are added up one at a time.
+Words are dealt to shards by hash, so all of one word's counts land in the same shard. Threads add
+to different shards at once, and rank them side by side. Dropping rare words as they arrive would
+make the result depend on the order of the input, so a shard that is full goes to a temporary file.
 """
 
 import pickle
 import tempfile
-from collections.abc import Iterable, Iterator
+import threading
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import IO, NamedTuple
 
 from tokwb.corpus._counter import WordTable
+from tokwb.corpus._words import merge_ranked, split_by_hash
 from tokwb.errors import TokwbError, check_range
 from tokwb.limits import DEFAULT_MAX_WORDS, MAX_DISTINCT_BYTES, MAX_TOTAL_COUNT, MAX_WORD_BYTES
+from tokwb.runtime.threads import map_in_order
 from tokwb.text.counts import WordCounts, Words
 from tokwb.text.rules import TextRules
 
 WORDS_IN_MEMORY = 2_500_000
 BYTES_IN_MEMORY = 2**27
 SHARDS = 32
+_WORTH_THREADS = 50_000
+"""Distinct words. Fewer are ranked before threads would have started."""
 
 
 def is_full(table: WordTable, sharers: int = 1) -> bool:
@@ -31,21 +36,39 @@ def is_full(table: WordTable, sharers: int = 1) -> bool:
     )
 
 
+def shards_of(words: Words, shards: int) -> list[Words]:
+    """`words` dealt out by hash, with those cut that are too long to train on."""
+    return [Words(*fields) for fields in split_by_hash(words, MAX_WORD_BYTES, shards)]
+
+
 def add_words(table: WordTable, words: Words) -> None:
-    if table.spelled_bytes() + len(words.text) > MAX_DISTINCT_BYTES:
+    """Add words that `shards_of` gave."""
+    _check_size(table.spelled_bytes() + len(words.text))
+    table.add_words(*words)
+
+
+def _check_size(distinct_bytes: int) -> None:
+    if distinct_bytes > MAX_DISTINCT_BYTES:
         raise TokwbError(
             f"the distinct words come to over {MAX_DISTINCT_BYTES >> 30} GiB; "
             "raise --min-count or lower --max-words"
         )
-    table.add_words(*words, MAX_WORD_BYTES)
 
 
 class Ranking(NamedTuple):
-    """What a cutoff keeps of one table, and how much the table held."""
+    """What a cutoff keeps of some words, and how much it leaves out."""
 
     kept: Words
-    distinct: int
-    total: int
+    left_out_words: int = 0
+    left_out_count: int = 0
+
+    def first(self, size: int) -> "Ranking":
+        dropped = self.kept.counts[size:]
+        return Ranking(
+            self.kept.first(size),
+            self.left_out_words + len(dropped),
+            self.left_out_count + sum(dropped),
+        )
 
 
 @dataclass(frozen=True)
@@ -62,76 +85,88 @@ class Cutoff:
     def rank(self, table: WordTable) -> Ranking:
         """`table` must hold the whole count of each of its words."""
         words = Words(*table.words(ranked=True))
-        kept = words.at_least(self.min_count).first(self.max_words)
-        return Ranking(kept, len(words.ends), sum(words.counts))
+        return Ranking(words).first(min(len(words.at_least(self.min_count).ends), self.max_words))
 
-    def combine(self, rankings: Iterable[Ranking], rules: TextRules) -> WordCounts:
-        """The most frequent words of tables that share none."""
-        distinct = total = 0
-        best: list[Words] = []
+    def combine(
+        self, rankings: Iterable[Ranking], rules: TextRules, threads: int = 1
+    ) -> WordCounts:
+        """The most frequent words of rankings that share none."""
+        held: list[Ranking] = []
         for ranking in rankings:
-            distinct += ranking.distinct
-            total += ranking.total
-            best.append(ranking.kept)
-            if sum(len(part.ends) for part in best) > 1.5 * self.max_words:
-                best = [self._most_frequent(best)]
-        kept = self._most_frequent(best)
-        return WordCounts(
-            words=kept,
-            rules=rules,
-            left_out_words=distinct - len(kept.ends),
-            left_out_count=total - sum(kept.counts) if distinct > len(kept.ends) else 0,
-        )
+            held.append(ranking)
+            if sum(len(part.kept.ends) for part in held) > 1.5 * self.max_words:
+                held = [self._merged(held, threads)]
+        kept, words, count = self._merged(held, threads)
+        return WordCounts(words=kept, rules=rules, left_out_words=words, left_out_count=count)
 
-    def _most_frequent(self, parts: list[Words]) -> Words:
-        if len(parts) == 1:
-            return parts[0]
-        table = WordTable()
-        while parts:
-            add_words(table, parts.pop())
-        return Words(*table.words(ranked=True)).first(self.max_words)
+    def _merged(self, rankings: list[Ranking], threads: int) -> Ranking:
+        """Merge them two by two, until one is left."""
+        while len(rankings) > 1:
+            pairs = list(zip(rankings[::2], rankings[1::2], strict=False))
+            merged = map_in_order(self._merged_pair, pairs, min(threads, len(pairs)))
+            rankings = [*merged, *rankings[2 * len(pairs) :]]
+        return rankings[0]
+
+    def _merged_pair(self, pair: tuple[Ranking, Ranking]) -> Ranking:
+        one, other = pair
+        _check_size(len(one.kept.text) + len(other.kept.text))
+        return Ranking(
+            Words(*merge_ranked(one.kept, other.kept)),
+            one.left_out_words + other.left_out_words,
+            one.left_out_count + other.left_out_count,
+        ).first(self.max_words)
+
+
+class _Shard:
+    """The words of one hash: some in a table, and the others in `file`."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.table = WordTable()
+        self.file: IO[bytes] | None = None
+
+    def take_table(self) -> WordTable:
+        """All its words with their whole counts. The shard then holds none."""
+        table, self.table = self.table, WordTable()
+        if self.file:
+            end = self.file.tell()
+            self.file.seek(0)
+            while self.file.tell() < end:
+                add_words(table, Words(*pickle.load(self.file)))
+        return table
 
 
 class Tally(ExitStack):
-    """Use it in a `with` block, which removes its temporary files."""
+    """Threads may share one. Use it in a `with` block, which removes its temporary files."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._table = WordTable()
-        self._shard_files: list[IO[bytes]] = []
+        self._shards = [_Shard() for _ in range(SHARDS)]
 
     def add(self, words: Words) -> None:
-        add_words(self._table, words)
-        if is_full(self._table):
-            self._spill()
+        for shard, part in zip(self._shards, shards_of(words, SHARDS), strict=True):
+            with shard.lock:
+                add_words(shard.table, part)
+                if is_full(shard.table, SHARDS):
+                    self._spill(shard)
 
-    def finish(self, cutoff: Cutoff, rules: TextRules) -> WordCounts:
-        return cutoff.combine(map(cutoff.rank, self._complete_tables()), rules)
+    def finish(self, cutoff: Cutoff, rules: TextRules, threads: int = 1) -> WordCounts:
+        # A shard that has spilled may be large, so then only one is read back at a time.
+        has_spilled = any(shard.file for shard in self._shards)
+        if has_spilled or sum(len(shard.table) for shard in self._shards) < _WORTH_THREADS:
+            threads = 1
+        ranked = map_in_order(lambda shard: cutoff.rank(shard.take_table()), self._shards, threads)
+        return cutoff.combine(ranked, rules, threads)
 
-    def _spill(self) -> None:
+    def _spill(self, shard: _Shard) -> None:
         try:
-            while len(self._shard_files) < SHARDS:
-                temporary = tempfile.TemporaryFile()  # noqa: SIM115 (this stack closes it)
-                self._shard_files.append(self.enter_context(temporary))
-            for shard, file in enumerate(self._shard_files):
-                pickle.dump(self._table.words(ranked=False, shard=shard, shards=SHARDS), file)
-                file.flush()
+            # This stack closes the file.
+            shard.file = shard.file or self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            pickle.dump(shard.table.words(ranked=False), shard.file)
+            shard.file.flush()
         except OSError as error:
             raise TokwbError(
                 f"cannot keep counts in {tempfile.gettempdir()}: {error.strerror}; "
                 "set TMPDIR to a folder with room"
             ) from error
-        self._table = WordTable()
-
-    def _complete_tables(self) -> Iterator[WordTable]:
-        """Tables that share no word, each with its words' whole counts."""
-        if not self._shard_files:
-            yield self._table
-            return
-        self._spill()
-        for file in self._shard_files:
-            table, end = WordTable(), file.tell()
-            file.seek(0)
-            while file.tell() < end:
-                add_words(table, Words(*pickle.load(file)))
-            yield table
+        shard.table = WordTable()

@@ -15,7 +15,7 @@ from tokwb.corpus.counts_file import SUFFIX, has_counts_header
 from tokwb.corpus.documents import ReadOptions
 from tokwb.corpus.reading import reading_progress
 from tokwb.corpus.sharing import Share, plan_shares, reading_on_worker, share_bytes
-from tokwb.corpus.tally import Cutoff, Ranking, add_words
+from tokwb.corpus.tally import Cutoff, Ranking, add_words, shards_of
 from tokwb.runtime.cluster import Cluster, Future, connect
 from tokwb.runtime.files import has_suffix
 from tokwb.runtime.progress import Progress
@@ -79,7 +79,7 @@ def _count_share(
 ) -> tuple[Words, int]:
     """The words, and the size of the text that tables of counts among the files stand for."""
     table = WordTable()
-    counter = WordCounter(rules, 1, partial(add_words, table))
+    counter = WordCounter(rules, 1, lambda words: add_words(table, *shards_of(words, 1)))
     for part in share:
         with reading_on_worker(part, reading):
             counter.add_files([part], reading, frequency_lists=frequency_lists)
@@ -95,8 +95,8 @@ def _sum(parts: Iterable[Words]) -> WordTable:
 
 
 def _add_and_split(wanted: range, shards: int, *parts: Words) -> list[Words]:
-    table = _sum(parts)
-    return [Words(*table.words(ranked=False, shard=shard, shards=shards)) for shard in wanted]
+    dealt = shards_of(Words(*_sum(parts).words(ranked=False)), shards)
+    return [dealt[shard] for shard in wanted]
 
 
 def _add_and_rank(cutoff: Cutoff, *parts: Words) -> Ranking:

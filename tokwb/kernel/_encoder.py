@@ -1,35 +1,34 @@
-# mypy: disable-error-code="attr-defined,index,no-any-return,untyped-decorator,valid-type"
-"""Text to ids: cut it into words, look each up in a cache, and segment only the misses.
-
-No piece can span two characters that stand side by side in no piece. Cutting there cannot change
-the ids, whatever the vocabulary, and leaves short words that repeat, even in text without spaces.
-"""
+# mypy: disable-error-code="attr-defined,index,misc,no-any-return,untyped-decorator,valid-type"
+"""Text to ids: cut it into words, look each up in a cache, and segment only the misses."""
 
 from collections.abc import Iterable
 
 import cython
+from cython.cimports.cpython.bytes import PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cython.cimports.cpython.list import PyList_New
 from cython.cimports.cpython.object import PyObject
 from cython.cimports.cpython.ref import Py_XINCREF
 from cython.cimports.cpython.sequence import PySequence_Fast_ITEMS
 from cython.cimports.cpython.unicode import PyUnicode_AsUTF8String, PyUnicode_GetLength
-from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t, uint32_t
-from cython.cimports.libc.string import memcpy
+from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t
+from cython.cimports.libc.string import memchr, memcpy
 from cython.cimports.libcpp.vector import vector
+from cython.cimports.tokwb.kernel import word_cache as cache
+from cython.cimports.tokwb.kernel._scanner import MOST_WORDS, Scanner, Word
 from cython.cimports.tokwb.kernel._segmenter import Segmenter
 from cython.cimports.tokwb.kernel.large_pages import LargePages
 from cython.cimports.tokwb.kernel.primitives import (
     KEY_BYTES,
-    Character,
+    NEW_DOCUMENT,
+    PADDING,
     Size,
     Text,
     WordKey,
-    character_at,
-    hash_of,
     key_of,
     prefetch,
     same_key,
 )
+from cython.cimports.tokwb.kernel.word_cache import Entry, LongCache, LongSlot
 
 from tokwb import limits
 from tokwb.errors import TokwbError
@@ -37,65 +36,9 @@ from tokwb.errors import TokwbError
 MAX_TEXT_BYTES = cython.declare(Size, limits.MAX_TEXT_BYTES)
 KEPT_TEXT_BYTES = cython.declare(cython.size_t, limits.KEPT_TEXT_BYTES)
 KEPT_WORD_BYTES = cython.declare(Size, limits.KEPT_WORD_BYTES)
-JOIN_BITS = cython.declare(cython.const[cython.int], 20)
-CACHE_BITS = cython.declare(cython.const[cython.int], 17)
-CACHED_IDS = cython.declare(cython.const[cython.int], 4)
-STRIDE = cython.declare(cython.const[cython.int], 1024)  # bytes cut before their words are encoded
 WORTH_RELEASING_GIL = cython.declare(cython.const[cython.int], 4096)
 
-CacheEntry = cython.struct(key=WordKey, ids=int32_t[4])  # the ids are padded with -1
-Lookup = cython.struct(key=WordKey, entry=cython.pointer[CacheEntry])
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def join_bit(before: uint32_t, after: uint32_t) -> uint32_t:
-    """No two ASCII pairs share a bit. Others may, which only costs a cut that would be safe."""
-    return (before * 6151 + after) & ((1 << JOIN_BITS) - 1)
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def joiner_at(text: Text, class_of: Text) -> Character:
-    """The character at `text`, as `Joins` knows it."""
-    character: Character = character_at(text)
-    if class_of:
-        character.code = class_of[character.code]
-    return character
-
-
-@cython.final
-@cython.cclass
-class Joins:
-    """The pairs of characters that stand side by side in some piece, as a set of bits.
-
-    With `classes`, a table by code point, `pieces` are spelled in classes, not characters.
-    """
-
-    bits: vector[uint8_t]
-    classes: bytes
-    class_of: Text  # the table, or null
-
-    def __init__(self, pieces: Iterable[bytes], classes: bytes = b"") -> None:
-        self.classes = classes
-        if classes:
-            self.class_of = self.classes
-        self.bits.resize(1 << JOIN_BITS >> 3)
-        piece: bytes
-        for piece in pieces:
-            text: Text = piece
-            before: Character = character_at(text)
-            at: Size = before.size
-            while at < len(piece):
-                after: Character = character_at(text + at)
-                bit: uint32_t = join_bit(before.code, after.code)
-                self.bits[bit >> 3] |= 1 << (bit & 7)
-                before = after
-                at += after.size
+Lookup = cython.struct(key=WordKey, entries=cython.pointer[Entry])
 
 
 @cython.final
@@ -103,24 +46,27 @@ class Joins:
 class Encoder:
     """One thread's encoder. A str that UTF-8 cannot hold raises `UnicodeEncodeError`."""
 
+    scanner: Scanner
     segmenter: Segmenter
-    joins: Joins
     numbers: list[int]  # one int object for each id, so that lists of ids allocate none
-    cache: vector[CacheEntry, LargePages[CacheEntry]]  # a word may be in either of two neighbours
+    short_cache: vector[Entry, LargePages[Entry]]
+    long_cache: LongCache
 
     text: vector[uint8_t]  # texts end to end, then padding
     text_ends: vector[int64_t]
-    word_ends: Size[1024]
-    lookups: Lookup[1024]
+    word_ends: Size[MOST_WORDS]
+    lookups: Lookup[MOST_WORDS]
+    spelling: vector[uint8_t]
     ids: vector[int32_t]  # only the first `id_count` are in use
     id_count: Size
-    had_long_word: cython.bint
 
-    def __init__(self, segmenter: Segmenter, joins: Joins, numbers: list[int]) -> None:
-        self.segmenter, self.joins, self.numbers = segmenter, joins, numbers
-        self.cache.resize(1 << CACHE_BITS)
+    def __init__(self, scanner: Scanner, segmenter: Segmenter, numbers: list[int]) -> None:
+        self.scanner, self.segmenter, self.numbers = scanner, segmenter, numbers
+        self.short_cache.resize(1 << cache.SHORT_BITS)
 
+    @cython.ccall
     def encode(self, text: object, first_space: cython.bint) -> list[int]:
+        """The ids of one text."""
         self.clear()
         size: Size = self.load(text, first_space)
         if size < WORTH_RELEASING_GIL:
@@ -130,40 +76,45 @@ class Encoder:
                 self.encode_stretch(0, size)
         return self.finish(self.ids_as_list(0, self.id_count))
 
-    def encode_words(self, words: Iterable[str]) -> list[int]:
-        """Encode words that a model's own rule has cut, and that must not be cut further."""
-        self.clear()
-        for word in words:
-            self.load(word, False)
-        start: Size = 0
-        with cython.nogil:
-            for end in self.text_ends:
-                if end > start:
-                    self.word_ends[0] = end
-                    self.encode_cut_words(start, 1)
-                start = end
+    def encode_joined(self, words: Iterable[str]) -> list[int]:
+        """The ids of several texts end to end, such as the words that a user's pattern has cut."""
+        self.encode_texts(words, False)
         return self.finish(self.ids_as_list(0, self.id_count))
 
     def encode_lists(self, texts: list[str], first_space: cython.bint) -> list[list[int]]:
+        """The ids of each text."""
         self.encode_texts(texts, first_space)
-        ends = self.text_ends
+        ends = self.text_ends.data()
         rows = [self.ids_as_list(ends[at - 1] if at else 0, ends[at]) for at in range(len(texts))]
         return self.finish(rows)
 
     def encode_flat(self, texts: list[str], first_space: cython.bint) -> tuple[bytes, bytes]:
         """The ids as 32-bit numbers, and where those of each text end as 64-bit numbers."""
         self.encode_texts(texts, first_space)
-        ids: bytes = cython.cast(cython.p_char, self.ids.data())[: 4 * self.id_count]
-        ends: bytes = cython.cast(cython.p_char, self.text_ends.data())[: 8 * self.text_ends.size()]
-        return self.finish((ids, ends))
+        return self.finish(self.as_arrays())
+
+    def encode_block(self, block: bytes, first_space: cython.bint) -> tuple[bytes, bytes]:
+        """`encode_flat` for valid UTF-8 in which the byte 0xFF comes before each text."""
+        self.clear()
+        at: Text = block
+        end: Text = at + len(block)
+        with cython.nogil:
+            while at < end:
+                stop: Text = cython.cast(Text, memchr(at + 1, NEW_DOCUMENT, end - at - 1))
+                stop = stop if stop else end
+                self.append(at + 1, stop - at - 1, first_space)
+                at = stop
+            self.encode_loaded()
+        return self.finish(self.as_arrays())
 
     @cython.cfunc
     @cython.inline
     def finish(self, result: object) -> object:
         """An encoder lives as long as its tokenizer, so it must not keep what a huge text took."""
-        if self.had_long_word:
-            self.had_long_word = False
+        if cython.cast(Size, self.spelling.size()) > KEPT_WORD_BYTES:
             self.segmenter.free_scratch()
+            self.spelling.clear()
+            self.spelling.shrink_to_fit()
         if self.text.size() + self.text_ends.size() > KEPT_TEXT_BYTES:
             self.text.clear()
             self.text.shrink_to_fit()
@@ -181,124 +132,126 @@ class Encoder:
 
     @cython.cfunc
     def load(self, text: object, first_space: cython.bint) -> Size:
-        """Append one text to `self.text`, and return where it ends."""
+        """Append a str to `self.text`, and return where it ends."""
         too_long: cython.bint = PyUnicode_GetLength(text) > MAX_TEXT_BYTES  # known without a copy
         utf8: bytes = b"" if too_long else PyUnicode_AsUTF8String(text)
         if too_long or len(utf8) > MAX_TEXT_BYTES:
             raise TokwbError(f"a text is over {MAX_TEXT_BYTES >> 30} GiB, the limit; split it")
+        return self.append(utf8, len(utf8), first_space)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def append(self, utf8: Text, size: Size, first_space: cython.bint) -> Size:
         start: Size = 0 if self.text_ends.empty() else self.text_ends.back()
-        space: Size = first_space and len(utf8) > 0
-        end: Size = start + space + len(utf8)
-        if cython.cast(Size, self.text.size()) < end + KEY_BYTES:
-            self.text.resize(end + KEY_BYTES)
+        space: Size = first_space and size > 0
+        end: Size = start + space + size
+        if cython.cast(Size, self.text.size()) < end + PADDING:
+            self.text.resize(end + PADDING)
         self.text[start] = ord(" ")
-        memcpy(self.text.data() + start + space, cython.cast(cython.p_char, utf8), len(utf8))
+        memcpy(self.text.data() + start + space, utf8, size)
         self.text_ends.push_back(end)
         return end
 
     @cython.cfunc
-    def encode_texts(self, texts: list[str], first_space: cython.bint) -> cython.int:
-        """Afterwards `text_ends` counts ids, not bytes."""
+    def encode_texts(self, texts: Iterable[str], first_space: cython.bint) -> cython.int:
         self.clear()
         for text in texts:
             self.load(text, first_space)
-        start: Size = 0
         with cython.nogil:
-            for at in range(self.text_ends.size()):
-                self.encode_stretch(start, self.text_ends[at])
-                start, self.text_ends[at] = self.text_ends[at], self.id_count
+            return self.encode_loaded()
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def encode_loaded(self) -> cython.int:
+        """Afterwards `text_ends` counts ids, not bytes."""
+        start: Size = 0
+        for at in range(self.text_ends.size()):
+            self.encode_stretch(start, self.text_ends[at])
+            start, self.text_ends[at] = self.text_ends[at], self.id_count
         return 0
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1)
     def encode_stretch(self, start: Size, end: Size) -> cython.int:
-        """Everything before `start` is encoded, and everything before `at` is cut."""
-        text: Text = self.text.data()
-        bits: Text = self.joins.bits.data()
-        class_of: Text = self.joins.class_of
-        if start == end:
-            return 0
-        before: Character = joiner_at(text + start, class_of)
-        at: Size = start + before.size
+        """A few hundred words at a time: cut them, start their lookups, and then finish those."""
         while start < end:
-            stop: Size = min(end, at + STRIDE - 1)
-            words: Size = 0
-            while at < stop:
-                after: Character = joiner_at(text + at, class_of)
-                bit: uint32_t = join_bit(before.code, after.code)
-                # Always write the end, and keep it only at a cut: there is no branch to mispredict.
-                self.word_ends[words] = at
-                words += ~bits[bit >> 3] >> (bit & 7) & 1
-                before = after
-                at += after.size
-            self.word_ends[words] = end
-            words += at == end
-            if words:
-                self.encode_cut_words(start, words)
-                start = self.word_ends[words - 1]
-        return 0
-
-    @cython.cfunc
-    @cython.nogil
-    @cython.exceptval(-1)
-    def encode_cut_words(self, first: Size, words: Size) -> cython.int:
-        """Encode from `first` through the first few `word_ends`."""
-        text: Text = self.text.data()
-        room: Size = self.id_count + self.word_ends[words - 1] - first + CACHED_IDS
-        if cython.cast(Size, self.ids.size()) < room:
-            self.ids.resize(room)
-        self.start_lookups(first, words)
-        out: cython.pointer[int32_t] = self.ids.data() + self.id_count
-        start: Size = first
-        for word in range(words):
-            size: Size = self.word_ends[word] - start
-            entry: cython.pointer[CacheEntry] = self.lookups[word].entry
-            entry += same_key(entry[1].key, self.lookups[word].key)
-            if same_key(entry.key, self.lookups[word].key) and size <= KEY_BYTES:
-                memcpy(out, entry.ids, cython.sizeof(entry.ids))
-                out += 1 + (entry.ids[1] >= 0) + (entry.ids[2] >= 0) + (entry.ids[3] >= 0)
-            else:
-                out += self.segment_miss(text + start, size, self.lookups[word], out)
-            start += size
-        self.id_count = out - self.ids.data()
+            words: Size = self.scanner.cut(self.text.data(), start, end, self.word_ends)
+            room: Size = self.id_count + self.word_ends[words - 1] - start + cache.SHORT_IDS
+            if cython.cast(Size, self.ids.size()) < room:
+                self.ids.resize(room)
+            self.start_lookups(start, words)
+            self.finish_lookups(start, words)
+            start = self.word_ends[words - 1]
         return 0
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
     def start_lookups(self, start: Size, words: Size) -> cython.void:
-        """Ask memory for every word's cache entry at once, so that the waits overlap."""
+        """Ask memory for every word's cache entries at once, so that the waits overlap."""
         text: Text = self.text.data()
-        cache: cython.pointer[CacheEntry] = self.cache.data()
+        all_entries: cython.pointer[Entry] = self.short_cache.data()
         for word in range(words):
-            key: WordKey = key_of(text + start, self.word_ends[word] - start)
-            entry: cython.pointer[CacheEntry] = cache + 2 * (hash_of(key) >> 65 - CACHE_BITS)
-            prefetch(entry)
-            self.lookups[word] = Lookup(key, entry)
-            start = self.word_ends[word]
+            end: Size = self.word_ends[word]
+            key: WordKey = key_of(text + start, end - start)
+            entries: cython.pointer[Entry] = cache.entries_for(all_entries, key)
+            prefetch(entries)
+            self.lookups[word] = Lookup(key, entries)
+            start = end
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1)
-    def segment_miss(
-        self,
-        word: Text,
-        size: Size,
-        lookup: Lookup,
-        out: cython.pointer[int32_t],
-    ) -> Size:
-        """Write the word's ids to `out`, cache them if they fit, and return how many they are."""
-        self.segmenter.segment(word, size)
-        self.had_long_word |= size > KEPT_WORD_BYTES
-        count: Size = self.segmenter.ids.size()
-        memcpy(out, self.segmenter.ids.data(), count * cython.sizeof(int32_t))
-        if size <= KEY_BYTES and count <= CACHED_IDS:
-            lookup.entry[1] = lookup.entry[0]
-            lookup.entry.key = lookup.key
-            for at in range(CACHED_IDS):
-                lookup.entry.ids[at] = out[at] if at < count else -1
+    def finish_lookups(self, start: Size, words: Size) -> cython.int:
+        out: cython.pointer[int32_t] = self.ids.data() + self.id_count
+        for word in range(words):
+            lookup: cython.pointer[Lookup] = cython.address(self.lookups[word])
+            size: Size = self.word_ends[word] - start
+            entry = lookup.entries + same_key(lookup.entries[1].key, lookup.key)
+            if size <= KEY_BYTES and not same_key(entry.key, lookup.key):
+                count: Size = self.segment(Word(self.text.data() + start, size), out)
+                cache.keep_short(lookup.entries, lookup.key, out, count)
+                out += count
+            elif size > KEY_BYTES or cache.count_of(entry) == cache.IN_LONG_CACHE:
+                out += self.look_up_long(Word(self.text.data() + start, size), out)
+            else:
+                cache.copy_ids(entry, out)
+                out += cache.count_of(entry)
+            start += size
+        self.id_count = out - self.ids.data()
+        return 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def look_up_long(self, word: Word, out: cython.pointer[int32_t]) -> Size:
+        """`segment`, through the cache of long words."""
+        if word.size > cache.LONG_BYTES:
+            return self.segment(word, out)
+        long_cache: cython.pointer[LongCache] = cython.address(self.long_cache)
+        slot: cython.pointer[LongSlot] = cache.slot_for(long_cache, word.text, word.size)
+        if slot.record:
+            return cache.copy_long_ids(long_cache, slot, out)
+        count: Size = self.segment(word, out)
+        cache.keep_long(long_cache, slot, word.text, word.size, out, count)
         return count
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def segment(self, word: Word, out: cython.pointer[int32_t]) -> Size:
+        """Write the word's ids to `out`, and return how many they are."""
+        if cython.cast(Size, self.spelling.size()) <= word.size + 1:
+            self.spelling.resize(word.size + 2)
+        word = self.scanner.spelled(word, self.spelling.data())
+        if not word.size:
+            return 0
+        self.segmenter.segment(word.text, word.size)
+        memcpy(out, self.segmenter.ids.data(), self.segmenter.ids.size() * cython.sizeof(int32_t))
+        return self.segmenter.ids.size()
 
     @cython.cfunc
     def ids_as_list(self, start: Size, end: Size) -> list[int]:
@@ -311,3 +264,41 @@ class Encoder:
         for at in range(end - start):
             Py_XINCREF(items[at])
         return ids
+
+    @cython.cfunc
+    def as_arrays(self) -> tuple[bytes, bytes]:
+        ids: bytes = PyBytes_FromStringAndSize(cython.NULL, 4 * self.id_count)
+        copy: cython.p_char = PyBytes_AS_STRING(ids)
+        with cython.nogil:
+            memcpy(copy, self.ids.data(), 4 * self.id_count)
+        return ids, cython.cast(cython.p_char, self.text_ends.data())[: 8 * self.text_ends.size()]
+
+
+@cython.cclass
+class CompiledEncode:
+    """Mixed into a tokenizer, so that a plain call of `encode` runs no Python at all."""
+
+    _ready_encoders = cython.declare(list, visibility="public")  # idle, and fit for raw text
+    _first_space = cython.declare(cython.bint, visibility="public")
+
+    def encode(
+        self,
+        text: object,
+        *,
+        bos: object = False,
+        eos: object = False,
+        prefix_space: object = True,
+        allow_special: object = False,
+    ) -> list[int]:
+        """The ids of `text`. With `prefix_space=False` it continues an earlier text."""
+        if prefix_space and not (bos or eos or allow_special) and self._ready_encoders:
+            encoder: Encoder = self._ready_encoders.pop()
+            try:
+                return encoder.encode(text, self._first_space)
+            except (TypeError, UnicodeError):
+                pass  # the general method says what is wrong with the text
+            finally:
+                self._ready_encoders.append(encoder)
+        return super().encode(
+            text, bos=bos, eos=eos, prefix_space=prefix_space, allow_special=allow_special
+        )

@@ -7,17 +7,27 @@ cdef extern from *:
     """
     #if defined(__GNUC__)
     #define tokwb_prefetch(address) __builtin_prefetch(address)
+    #define tokwb_lowest_bit(bits) __builtin_ctzll(bits)
     #else
+    #include <intrin.h>
     #define tokwb_prefetch(address) ((void)0)
+    static inline int tokwb_lowest_bit(unsigned long long bits) {
+        unsigned long place;
+        _BitScanForward64(&place, bits);
+        return place;
+    }
     #endif
     """
     void prefetch "tokwb_prefetch"(const void* address) noexcept nogil
+    int lowest_bit "tokwb_lowest_bit"(uint64_t bits) noexcept nogil  # its place; `bits` is not 0
 
 ctypedef Py_ssize_t Size
 ctypedef const uint8_t* Text
 
 cdef enum:
-    KEY_BYTES = 16  # every text is followed by this much padding, so a key can be loaded whole
+    KEY_BYTES = 16
+    PADDING = 64  # bytes after every text, so that keys and vectors can be loaded whole
+    NEW_DOCUMENT = 0xFF  # in a block of UTF-8, this byte comes before each document
 
 
 cdef struct Character:
@@ -72,3 +82,12 @@ cdef inline uint64_t scramble(uint64_t value) noexcept nogil:
 cdef inline uint64_t hash_of(WordKey key) noexcept nogil:
     cdef uint64_t mixed = scramble(key.low) + key.high
     return scramble(mixed ^ mixed >> 32)
+
+
+cdef inline uint64_t hash_of_word(WordKey key, Text word, Size size) noexcept nogil:
+    """The hash of a word of any size, whose key is `key`."""
+    cdef uint64_t mixed = hash_of(key)
+    cdef Size at
+    for at in range(KEY_BYTES, size, 16):
+        mixed = scramble(mixed ^ mixed >> 32) + hash_of(key_of(word + at, size - at))
+    return mixed

@@ -5,6 +5,7 @@ equal to that library's, and the same under every later version of Unicode.
 """
 
 import re
+import sys
 from collections.abc import Iterator
 
 # Control, format and private-use characters, and U+FFFD.
@@ -51,6 +52,15 @@ _alone = re.compile(f"[{_set_of(ALONE)}]")
 _word = re.compile(
     f"[a-zA-Z0-9]++(?![^\\t\\n\\r -~])|[^{_set_of(WHITE + ALONE)}]+|[^{_set_of(WHITE)}]"
 )
+
+
+def bert_roles() -> bytes:
+    """For every code point: 0 in a word, 1 alone, 2 white space, 3 dropped."""
+    table = bytearray(sys.maxunicode + 1)
+    for role, ranges in enumerate((ALONE, WHITE, _ranges(_DROPPED)), 1):
+        for codes in ranges:
+            table[codes.start : codes.stop] = bytes([role]) * len(codes)
+    return bytes(table)
 
 
 def bert_words(text: str) -> list[str]:

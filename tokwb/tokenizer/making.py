@@ -1,7 +1,6 @@
 """From a vocabulary to the kind of tokenizer that runs it."""
 
 from tokwb.algorithms.validation import validate
-from tokwb.text.patterns import named_pattern
 from tokwb.tokenizer.native import NativeTokenizer, WholeTextTokenizer
 from tokwb.vocabulary import Vocabulary
 
@@ -17,10 +16,11 @@ def trusting_tokenizer(vocabulary: Vocabulary, name: str) -> NativeTokenizer:
     if not rules.cuts_text:
         return WholeTextTokenizer(vocabulary, name)
     if rules.pattern:
+        from tokwb.text.scanning import has_scanner
         from tokwb.tokenizer.byte_level import AnyPatternTokenizer, NamedPatternTokenizer
 
-        in_chunks = named_pattern(rules.pattern) in ("gpt2", "cl100k", "qwen")
-        return (NamedPatternTokenizer if in_chunks else AnyPatternTokenizer)(vocabulary, name)
+        kind = NamedPatternTokenizer if has_scanner(rules) else AnyPatternTokenizer
+        return kind(vocabulary, name)
     if rules.word_rule == "bert":
         from tokwb.tokenizer.wordpiece import WordPieceTokenizer
 

@@ -1,7 +1,6 @@
 """Tokenizers that our own kernels run: a vocabulary and its segmenter."""
 
 import codecs
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -9,7 +8,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 from tokwb.algorithms.table import ALGORITHMS
 from tokwb.kernel._decoder import Decoder
-from tokwb.kernel._encoder import Encoder, Joins
+from tokwb.kernel._encoder import CompiledEncode, Encoder
+from tokwb.kernel._scanner import JoinScanner, Scanner
 from tokwb.runtime.threads import borrow, map_in_order, thread_count
 from tokwb.text.normalizing import check_text, clusters, normalize
 from tokwb.tokenizer.protocol import Span, StreamDecoder, Tokenizer
@@ -69,27 +69,16 @@ class NativeTokenizer(Tokenizer):
         text = self._normalized(text)
         return " " + text if text and prefix_space and self._rules.first_space else text
 
-    def _encode_words(self, words: list[str]) -> list[int]:
-        encoder = borrow(self._idle_encoders, self._new_encoder)
-        ids = encoder.encode_words(words)
-        self._idle_encoders.append(encoder)
-        return ids
-
     def _new_encoder(self) -> Encoder:
-        return Encoder(self._new_segmenter(), self._joins, self._numbers)
+        return Encoder(self._scanner, self._new_segmenter(), self._numbers)
 
     @cached_property
     def _new_segmenter(self) -> Callable[[], object]:
         return ALGORITHMS[self.algo].segmenting()(self._vocabulary)
 
     @cached_property
-    def _joins(self) -> Joins:
-        """Where the encoder may not cut. It is asked only about whole texts, not about words."""
-        if not self._rules.byte_level:
-            return Joins(self._text_ids)
-        # Such a piece may hold part of a character, so all beyond ASCII are taken for one.
-        ascii_only = bytes(range(0x80)).ljust(sys.maxunicode + 1, b"\x7f")
-        return Joins((piece.translate(ascii_only[:256]) for piece in self._text_ids), ascii_only)
+    def _scanner(self) -> Scanner:
+        return JoinScanner(self._text_ids, self._rules.byte_level)
 
     @cached_property
     def _numbers(self) -> list[int]:
@@ -100,8 +89,13 @@ class NativeTokenizer(Tokenizer):
         return Decoder(self._vocabulary.pieces, self._special_ids.values(), self._rules.first_space)
 
 
-class WholeTextTokenizer(NativeTokenizer):
-    """The encoder gets whole texts, and cuts them only where that cannot change the ids."""
+class WholeTextTokenizer(CompiledEncode, NativeTokenizer):
+    """The encoder gets whole texts, and its scanner cuts them."""
+
+    def __init__(self, vocabulary: Vocabulary, name: str) -> None:
+        NativeTokenizer.__init__(self, vocabulary, name)
+        self._first_space = self._rules.first_space
+        self._ready_encoders = [] if self._normalizes else self._idle_encoders
 
     def _encode_plain(self, text: str, prefix_space: bool) -> list[int]:
         if self._normalizes:

@@ -1,12 +1,16 @@
 """A WordPiece vocabulary run by our kernels. Its pieces do not spell the text, as the others do."""
 
+from array import array
 from collections.abc import Iterable
 from functools import cached_property, partial
 
 from tokwb.kernel._decoder import Decoder
+from tokwb.kernel._scanner import Scanner
 from tokwb.text.bert_words import bert_words, continues_a_word, word_places
+from tokwb.text.counts import Words
 from tokwb.text.normalizing import clusters
-from tokwb.tokenizer.native import NativeTokenizer
+from tokwb.text.scanning import bert_scanner
+from tokwb.tokenizer.native import WholeTextTokenizer
 from tokwb.tokenizer.protocol import Span, StreamDecoder, Tokenizer
 from tokwb.vocabulary import Kind
 
@@ -18,11 +22,19 @@ def _words(text: str, prefix_space: bool) -> list[str]:
     return words
 
 
-class WordPieceTokenizer(NativeTokenizer):
+class WordPieceTokenizer(WholeTextTokenizer):
     """The longest pieces that fit, inside the words of BERT's rule. It loses text."""
 
     def _encode_plain(self, text: str, prefix_space: bool) -> list[int]:
-        return self._encode_words(_words(self._normalized(text), prefix_space))
+        if prefix_space:
+            return super()._encode_plain(text, True)
+        return self._encode_words(_words(self._normalized(text), False))
+
+    def _encode_words(self, words: list[str]) -> list[int]:
+        """Not by an encoder, whose scanner would take every word for the start of one."""
+        text, ends, _ = Words.of(list(map(str.encode, words)), ())
+        ids, _ = self._new_segmenter().segment_each(text, ends)  # type: ignore[attr-defined]
+        return array("i", ids).tolist()
 
     def _plain_spans(self, text: str, prefix_space: bool) -> list[Span]:
         origins = [(at, end) for part, at, end in clusters(text, self._rules) for _ in part]
@@ -53,6 +65,10 @@ class WordPieceTokenizer(NativeTokenizer):
         self, *, skip_special: bool = False, prefix_space: bool = True
     ) -> StreamDecoder:
         return _WordStream(self, skip_special, prefix_space)
+
+    @cached_property
+    def _scanner(self) -> Scanner:
+        return bert_scanner()
 
     @cached_property
     def _decoder(self) -> Decoder:
