@@ -50,3 +50,5 @@ MAX_EXAMPLES = 1_000_000
 """A task's file or a treebank, which is held in memory."""
 MAX_SENTENCE_LINES = 10_000
 """One sentence of a CoNLL or CoNLL-U file."""
+MAX_LABELS = 10_000
+MAX_EPOCHS = 1000

@@ -4,7 +4,7 @@ from importlib import import_module
 
 import click
 
-COMMANDS = ("train",)
+COMMANDS = ("train", "fill", "finetune", "heads", "probe")
 
 
 class _Group(click.Group):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 from tokwb.errors import check_choice
@@ -23,6 +24,8 @@ class Architecture:
     """The role of the token that stands between documents."""
     is_causal: bool
     """Whether it gives a text's probability, so that its loss compares across tokenizers."""
+    masks: bool = False
+    """Whether it learns by hiding tokens, so that `--whole-words` applies."""
 
 
 def _gpt(setup: "Setup") -> "Pretraining":
@@ -37,7 +40,28 @@ def _lstm(setup: "Setup") -> "Pretraining":
     return Lstm(setup)
 
 
+def _bert(setup: "Setup") -> "Pretraining":
+    from tokwb.lm.encoders.bert import Bert
+
+    return Bert(setup)
+
+
+def _electra(setup: "Setup") -> "Pretraining":
+    from tokwb.lm.encoders.electra import Electra
+
+    return Electra(setup)
+
+
+def _elmo(setup: "Setup") -> "Pretraining":
+    from tokwb.lm.encoders.elmo import Elmo
+
+    return Elmo(setup)
+
+
 _BOS = {"bos": "<|endoftext|>"}
+_MARKERS = {"pad": "[PAD]", "sep": "[SEP]"}
+_MASKING = _MARKERS | {"cls": "[CLS]", "mask": "[MASK]"}
+_encoder = partial(Architecture, separator="sep", is_causal=False)
 
 ARCHITECTURES = {
     entry.name: entry
@@ -46,6 +70,9 @@ ARCHITECTURES = {
         Architecture(
             name="lstm", build=_lstm, special_tokens=_BOS, separator="bos", is_causal=True
         ),
+        _encoder(name="bert", build=_bert, special_tokens=_MASKING, masks=True),
+        _encoder(name="electra", build=_electra, special_tokens=_MASKING, masks=True),
+        _encoder(name="elmo", build=_elmo, special_tokens=_MARKERS),
     )
 }
 

@@ -69,6 +69,11 @@ def fit(
     return losses
 
 
+def check_learning_rate(rate: object) -> None:
+    if rate is not None and not (isinstance(rate, int | float) and 0 < rate < math.inf):
+        raise TokwbError(f"--learning-rate must be a number above 0, not {rate!r}")
+
+
 def schedule(step: int, steps: int, warm_up: float, decay: float) -> float:
     """The share of the peak learning rate: a straight rise, a plateau, and a straight fall."""
     return min(1.0, (step + 1) / max(1, warm_up * steps), (steps - step) / max(1, decay * steps))

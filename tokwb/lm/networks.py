@@ -23,7 +23,7 @@ CONFIG_FILE = "config.json"
 WEIGHTS_FILE = "model.safetensors"
 INDEX_FILE = "model.safetensors.index.json"
 
-_OWN_MODEL_TYPES = {"tokwb_lstm": "tokwb.lm.lstm"}
+_OWN_MODEL_TYPES = {"tokwb_lstm": "tokwb.lm.lstm", "tokwb_elmo": "tokwb.lm.encoders.elmo"}
 """Architectures that transformers lacks, each with the module that registers it."""
 _CODE_SETTINGS = (
     "attn_implementation",

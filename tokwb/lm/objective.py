@@ -10,6 +10,7 @@ from torch.optim import Optimizer
 
 from tokwb.lm.sizes import Size
 from tokwb.lm.windows import Ids, Windows
+from tokwb.vocabulary import Vocabulary
 
 
 class Objective(nn.Module, ABC):
@@ -44,6 +45,8 @@ class Setup:
     roles: Mapping[str, int]
     """The id for each role of the architecture's `special_tokens`."""
     windows: Windows
+    vocabulary: Vocabulary
+    whole_words: bool = False
 
 
 class Pretraining(Objective):

@@ -8,7 +8,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from safetensors import SafetensorError
-from transformers import AutoTokenizer
+from tokenizers import AddedToken
+from tokenizers.processors import TemplateProcessing
+from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 from tokwb.api.conversion import convert
 from tokwb.errors import TokwbError
@@ -64,13 +66,36 @@ def write_tokenizer(tokenizer: Tokenizer, folder: str, roles: Roles | None = Non
         return
     with quiet_transformers(), library_errors(f"cannot add special tokens to {tokenizer.name}"):
         copy = AutoTokenizer.from_pretrained(folder, local_files_only=True, trust_remote_code=False)
-        if all(getattr(copy, f"{role}_token") == token for role, token in roles.tokens.items()):
+        is_known = [getattr(copy, f"{role}_token") == token for role, token in roles.tokens.items()]
+        if all(is_known) and "sep" not in roles.ids:
             return
         for role, token in roles.tokens.items():
             copy.add_special_tokens({f"{role}_token": token})
             if (given := copy.convert_tokens_to_ids(token)) != roles.ids[role]:
                 raise ValueError(f"transformers gave {token} the id {given}, not {roles.ids[role]}")
-        copy.save_pretrained(folder)
+        (_for_encoder(copy, roles) if "sep" in roles.ids else copy).save_pretrained(folder)
+
+
+def _for_encoder(tokenizer: Any, roles: Roles) -> Any:
+    """A copy that marks texts as pretraining did: `[CLS] first [SEP] second [SEP]`."""
+    backend, start = tokenizer.backend_tokenizer, "cls" if "cls" in roles.ids else "sep"
+    first, sep = roles.tokens[start], roles.tokens["sep"]
+    backend.post_processor = TemplateProcessing(
+        single=[first, "$A", sep],
+        pair=[first, "$A", sep, "$B:1", f"{sep}:1"],
+        special_tokens=[(first, roles.ids[start]), (sep, roles.ids["sep"])],
+    )
+    named = dict(tokenizer.special_tokens_map)
+    if "mask" in roles.ids:
+        # A mask stands for a piece with its space. Matching it after the normaliser keeps that
+        # from adding a second space to the text that follows.
+        named["mask_token"] = AddedToken(
+            roles.tokens["mask"], lstrip=True, normalized=True, special=True
+        )
+        backend.add_special_tokens([named["mask_token"]])
+    inputs = ["input_ids", *["token_type_ids"] * ("cls" in roles.ids), "attention_mask"]
+    # A tokenizer's own class would put its own markers back.
+    return PreTrainedTokenizerFast(tokenizer_object=backend, model_input_names=inputs, **named)  # type: ignore[no-untyped-call]
 
 
 def write_weights(model: Any, folder: str) -> None:

@@ -1,6 +1,5 @@
 """`tokwb.lm.train`, and the description of one run that `rank` and `scale` share with it."""
 
-import math
 import os
 import shutil
 from collections.abc import Sequence
@@ -21,7 +20,7 @@ from tokwb.limits import MAX_SEED
 from tokwb.lm.architectures import architecture_named
 from tokwb.lm.checkpoints import Checkpoint
 from tokwb.lm.devices import Processes, computing
-from tokwb.lm.loop import fit
+from tokwb.lm.loop import check_learning_rate, fit
 from tokwb.lm.networks import Network
 from tokwb.lm.objective import Pretraining, Setup
 from tokwb.lm.predicting import Continued, document_marks, load_causal
@@ -54,13 +53,13 @@ class Run:
     learning_rate: float | None = None
     temperature: float | None = None
     dropout: float | None = None
+    whole_words: bool = False
 
     def __post_init__(self) -> None:
-        architecture_named(self.arch)
+        if not architecture_named(self.arch).masks and self.whole_words:
+            raise TokwbError("--whole-words is a way to mask, so it needs --arch bert or electra")
         check_range("--seed", self.seed, 0, MAX_SEED)
-        rate = self.learning_rate
-        if rate is not None and not (isinstance(rate, int | float) and 0 < rate < math.inf):
-            raise TokwbError(f"--learning-rate must be a number above 0, not {rate!r}")
+        check_learning_rate(self.learning_rate)
         self._sampler()
 
     def settings(self) -> dict[str, object]:
@@ -69,6 +68,7 @@ class Run:
             "rate": self.learning_rate,
             "temperature": self.temperature,
             "dropout": self.dropout,
+            "masks": "words" if self.whole_words else None,
         }
         return {
             "arch": self.arch,
@@ -84,7 +84,14 @@ class Run:
         architecture, roles = architecture_named(self.arch), self.roles()
         windows = self.windows([roles.ids[architecture.separator]], roles.vocab_size, progress)
         torch.manual_seed(self.seed)
-        setup = Setup(size=self.size, vocab_size=roles.vocab_size, roles=roles.ids, windows=windows)
+        setup = Setup(
+            size=self.size,
+            vocab_size=roles.vocab_size,
+            roles=roles.ids,
+            windows=windows,
+            vocabulary=self.tokenizer.vocabulary,
+            whole_words=self.whole_words,
+        )
         return architecture.build(setup), windows
 
     def windows(self, separators: Sequence[int], vocab_size: int, progress: Progress) -> Windows:
@@ -164,6 +171,7 @@ def train(
     learning_rate: float | None = None,
     temperature: float | None = None,
     dropout: float | None = None,
+    whole_words: bool = False,
     seed: int = 0,
     device: str | None = None,
     threads: int | None = None,
@@ -197,6 +205,7 @@ def train(
             learning_rate=learning_rate,
             temperature=temperature,
             dropout=dropout,
+            whole_words=whole_words,
         )
         objective, windows = _continuing(run, source, progress) if source else run.prepare(progress)
         origin = {"arch": _weights_checksum(source)} if source else {}

@@ -17,6 +17,25 @@ device = click.option(
     "--device", metavar="NAME", help="Such as cpu or cuda:1.  [default: a GPU if there is one]"
 )
 html = click.option("--html", type=PATH, metavar="PATH", help="Also write a report with plots.")
+whole_words = click.option(
+    "--whole-words", is_flag=True, help="bert and electra: mask all of a word's pieces together."
+)
+columns = stacked(
+    click.option(
+        "--text",
+        multiple=True,
+        metavar="COLUMN",
+        help="The column of the text; give two for a pair.  [default: sentence, text, or GLUE's]",
+    ),
+    click.option(
+        "--label",
+        metavar="COLUMN",
+        help="The column of the label.  [default: label; upos in CoNLL-U; the last in CoNLL]",
+    ),
+)
+epochs = click.option(
+    "--epochs", type=int, metavar="N", help="Passes over the labelled examples.  [default: 3]"
+)
 
 
 def seed(help_text: str) -> Callable[[Function], Function]:

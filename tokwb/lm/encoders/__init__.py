@@ -1,0 +1,1 @@
+"""Encoders: pretraining them, and looking inside them."""

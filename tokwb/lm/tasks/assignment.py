@@ -1,0 +1,245 @@
+"""Giving a network a new head, training it on a task's examples, and asking it the test's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.optim import AdamW, Optimizer
+
+from tokwb.errors import TokwbError, check_choice, check_range, warn
+from tokwb.evaluation.bootstrap import Bootstrap, Metrics
+from tokwb.evaluation.signature import Checksum
+from tokwb.limits import MAX_EPOCHS, MAX_EXAMPLES, MAX_LABELS
+from tokwb.lm.devices import Processes, on_device
+from tokwb.lm.encoders.alignment import Pieces, network_inputs, padded, run_in_batches, window_of
+from tokwb.lm.encoders.loading import load_encoder, with_new_weights
+from tokwb.lm.loop import check_learning_rate, fit
+from tokwb.lm.objective import Objective
+from tokwb.lm.tasks.files import Columns, Example, read_examples
+from tokwb.lm.tasks.table import IGNORED, TASKS, Coding, Task, Window
+from tokwb.runtime.files import StrPath
+from tokwb.runtime.progress import Progress
+
+_BATCHES_SORTED_TOGETHER = 25
+_SHORTEST_WINDOW = 8
+
+
+class FineTuning(Objective):
+    """BERT's recipe: AdamW on every weight, with a warm-up and then a linear decay."""
+
+    warm_up, decay = 0.1, 0.9
+    most_gradient_norm = 1.0
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+
+    def loss(self, examples: Sequence[Window]) -> Tensor:
+        inputs = network_inputs(self.model, [window.pieces for window in examples])
+        for name, first in examples[0].targets.items():
+            rows = [window.targets[name] for window in examples]
+            targets = padded(rows, IGNORED) if np.ndim(first) else torch.tensor(rows)
+            inputs[name] = on_device(targets.numpy(), self.model.device)
+        loss: Tensor = self.model(**inputs).loss
+        return loss
+
+    def optimizers(self) -> list[Optimizer]:
+        # Narrow networks need higher rates: BERT's 5e-5 at a width of 768, ELECTRA's 3e-4 at 256.
+        rate = 5e-5 * (768 / self.model.get_input_embeddings().weight.shape[1]) ** 1.5
+        return [AdamW(self.parameters(), min(rate, 1e-3), weight_decay=0.01, fused=True)]
+
+
+def shuffled_batches(
+    windows: list[Window], size: int, epochs: int, seed: int
+) -> list[list[Window]]:
+    """Batches in random order, each of windows of about one length, so that little is padding."""
+    random, batches = np.random.RandomState(seed), []
+    for _ in range(epochs):
+        mixed, pool = (
+            [windows[i] for i in random.permutation(len(windows))],
+            size * _BATCHES_SORTED_TOGETHER,
+        )
+        for first in range(0, len(mixed), pool):
+            mixed[first : first + pool] = sorted(
+                mixed[first : first + pool], key=lambda w: len(w.pieces)
+            )
+        batches += [
+            mixed[first : first + size] for first in random.permutation(range(0, len(mixed), size))
+        ]
+    return batches
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    model: Any
+    tokenizer: Any
+    predictions: list[Any]
+    counts: dict[str, int]
+    steps: int
+
+
+class Assignment:
+    """A task with its examples and its recipe, which can be set to any network."""
+
+    def __init__(
+        self,
+        task: str,
+        train: StrPath | None,
+        test: StrPath,
+        columns: Columns,
+        *,
+        epochs: int | None = None,
+        batch_size: int | None = None,
+        learning_rate: float | None = None,
+        window: int | None = None,
+    ) -> None:
+        check_choice("--task", task, tuple(TASKS))
+        self.task, self.learning_rate, self.window = TASKS[task], learning_rate, window
+        self.epochs = 3 if epochs is None else epochs
+        self.batch_size = 32 if batch_size is None else batch_size
+        check_range("--epochs", self.epochs, 1, MAX_EPOCHS)
+        check_range("--batch-size", self.batch_size, 1, MAX_EXAMPLES)
+        check_learning_rate(learning_rate)
+        self.test = read_examples(self.task.read, test, columns)
+        self.train = [] if train is None else read_examples(self.task.read, train, columns)
+        self.labels = _labels(self.task, self.train)
+        if self.train and not self.task.outputs and not 2 <= len(self.labels) <= MAX_LABELS:
+            raise TokwbError(
+                f"{train} has {len(self.labels):,} different labels, and --task {task} takes "
+                f"2 to {MAX_LABELS:,}; check --label and --task"
+            )
+        self.settings: dict[str, object] = {"task": task, "test": Checksum(map(repr, self.test))}
+        if self.train:
+            self.settings |= {
+                "train": Checksum(map(repr, self.train)),
+                "epochs": self.epochs,
+                "batch": self.batch_size,
+                "rate": learning_rate or "usual",
+            }
+        self.settings["window"] = window or "usual"
+
+    def run(
+        self,
+        network: StrPath,
+        seed: int,
+        device: str | None,
+        progress: Progress,
+        *,
+        untrained: bool = False,
+    ) -> Outcome:
+        """Fine-tune the network if there are examples for that, and answer the test's."""
+        processes = Processes(device)
+        torch.manual_seed(seed)
+        loaded, tokenizer = load_encoder(
+            network, self.task.auto_class, device=str(processes.device), **self._head()
+        )
+        model = with_new_weights(loaded.model, seed) if untrained else loaded.model
+        if getattr(model.config, "pad_token_id", 0) is None:  # a causal network may have none
+            model.config.pad_token_id = tokenizer.pad_token_id or tokenizer.eos_token_id or 0
+        most = window_of(model, tokenizer)
+        window = min(most, self.task.usual_window) if self.window is None else self.window
+        check_range("--window", window, min(most, _SHORTEST_WINDOW), most)
+        labels = self.labels if self.train else self._own_labels(loaded.name, model.config)
+        ids = {label: id_ for id_, label in enumerate(labels)}
+        training, testing = (
+            Coding(tokenizer=tokenizer, window=window, label_ids=ids) for _ in "ab"
+        )
+        steps = self._fit(model, training, processes, seed, progress) if self.train else 0
+        predictions = self._predict(model, testing, progress)
+        if not self.task.outputs:
+            true = (label for example in self.test for label in self.task.labels_of(example))
+            testing.counts["unseen_labels"] = sum(label not in ids for label in true)
+        counts = {"examples": len(self.test), **testing.counts}
+        counts |= {f"train_{kind}": count for kind, count in training.counts.items()}
+        return Outcome(
+            model=model, tokenizer=tokenizer, predictions=predictions, counts=counts, steps=steps
+        )
+
+    def measure(self, predictions: list[Any], sample: Bootstrap) -> Metrics:
+        return self.task.measure([example.label for example in self.test], predictions, sample)
+
+    def _head(self) -> dict[str, Any]:
+        if not self.train:
+            return {}
+        names = self.labels or [f"LABEL_{id_}" for id_ in range(self.task.outputs or 0)]
+        return {
+            "new_head": True,
+            "ignore_mismatched_sizes": True,
+            "id2label": dict(enumerate(names)),
+            "label2id": {label: id_ for id_, label in enumerate(names)},
+            "problem_type": None,
+        }
+
+    def _own_labels(self, name: str, config: Any) -> list[str]:
+        """The head's labels as the test file writes them: by name in any case, or by number."""
+        own = [str(config.id2label[id_]) for id_ in range(config.num_labels)]
+        if self.task.outputs:
+            if len(own) != self.task.outputs:
+                raise TokwbError(f"the head of {name} is for another task; give --train")
+            return []
+        given = _labels(self.task, self.test)
+        spelling = {label.casefold(): label for label in given}
+        by_name = [
+            label if label in given else spelling.get(label.casefold(), label) for label in own
+        ]
+        for labels in (by_name, [str(id_) for id_ in range(len(own))]):
+            if set(labels) & set(given):
+                return labels
+        raise TokwbError(
+            f"{name} knows the labels {', '.join(own):.200}, but the test file has "
+            f"{', '.join(given):.200}; check --label, or give --train"
+        )
+
+    def _fit(
+        self, model: Any, coding: Coding, processes: Processes, seed: int, progress: Progress
+    ) -> int:
+        coding.counts["examples"] = len(self.train)
+        windows = [window for window in self.task.windows(self.train, coding) if window.targets]
+        if not windows:
+            raise TokwbError("no example of --train has its answer or a word in the encoded text")
+        batches = shuffled_batches(windows, self.batch_size, self.epochs, seed)
+        fit(
+            FineTuning(model),
+            batches,
+            processes,
+            seed=seed,
+            learning_rate=self.learning_rate,
+            progress=progress,
+        )
+        return len(batches)
+
+    def _predict(self, model: Any, coding: Coding, progress: Progress) -> list[Any]:
+        windows = list(self.task.windows(self.test, coding))
+        inputs, logits = [window.pieces for window in windows], {}
+        for index, output, row in run_in_batches(model, inputs, progress, "Scoring"):
+            if "start_logits" in output:
+                logits[index] = torch.stack([output.start_logits[row], output.end_logits[row]], 1)
+            else:
+                logits[index] = output.logits[row]
+        outputs: list[list[tuple[Pieces, Tensor]]] = [[] for _ in self.test]
+        for index, window in enumerate(windows):
+            outputs[window.example].append((window.pieces, logits[index].cpu()))
+        return self.task.predict(self.test, outputs, list(coding.label_ids))
+
+
+def _labels(task: Task, examples: list[Example]) -> list[str]:
+    return sorted({label for example in examples for label in task.labels_of(example)})
+
+
+_LOSSES = {
+    "unseen_labels": "test labels that the network was not trained on count as wrong",
+    "dropped_words": "test words that the tokenizer drops count as wrong",
+    "truncated": "test texts were cut short to fit the window",
+    "train_dropped_words": "training words that the tokenizer drops were left out",
+    "train_truncated": "training texts were cut short to fit the window",
+    "train_answers_not_in_passage": "training answers not in their passage were left out",
+}
+
+
+def warn_of_losses(name: str, counts: dict[str, int]) -> None:
+    for kind, meaning in _LOSSES.items():
+        if counts.get(kind):
+            warn(f"{name}: {meaning} ({counts[kind]:,})")

@@ -1,0 +1,212 @@
+"""The four tasks: how each turns examples into a network's inputs, and its outputs into answers."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+
+from tokwb.evaluation.bootstrap import Bootstrap, Metrics
+from tokwb.lm.encoders.alignment import (
+    Pieces,
+    align_words,
+    count_dropped,
+    count_shared,
+    encode_texts,
+    word_characters,
+)
+from tokwb.lm.tasks import files, measures
+from tokwb.lm.tasks.files import Example
+
+IGNORED = -100
+"""The target for which transformers computes no loss."""
+PASSAGE_OVERLAP = 128
+MAX_ANSWER_PIECES = 30
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    """One input of the network, which is an example or a part of one."""
+
+    example: int
+    pieces: Pieces
+    targets: dict[str, Any]
+    """Keyword arguments from which the network computes its loss. Empty if there is none."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Coding:
+    """What is needed to encode examples for one network, and what was noticed meanwhile."""
+
+    tokenizer: Any
+    window: int
+    label_ids: Mapping[str, int]
+    counts: Counter[str] = field(default_factory=Counter)
+
+
+Outputs = Sequence[tuple[Pieces, torch.Tensor]]
+"""An example's windows, in order, each with its logits."""
+
+
+def _sentence_windows(examples: list[Example], coding: Coding) -> Iterator[Window]:
+    """A text that is too long loses its end; of a pair, the longer text does."""
+    encoded = encode_texts(coding.tokenizer, [example.texts for example in examples])
+    for index, (example, pieces) in enumerate(zip(examples, encoded, strict=True)):
+        coding.counts["truncated"] += len(pieces) > coding.window
+        if len(pieces) > coding.window:
+            (pieces,) = encode_texts(
+                coding.tokenizer, [example.texts], truncation=True, max_length=coding.window
+            )
+        target = coding.label_ids.get(example.label, IGNORED) if coding.label_ids else example.label
+        yield Window(index, pieces, {"labels": target})
+
+
+def _tag_windows(examples: list[Example], coding: Coding) -> Iterator[Window]:
+    """A word's tag is on its first piece. A long sentence takes several windows."""
+    aligned = align_words(coding.tokenizer, [example.texts for example in examples])
+    for index, (example, (whole, spans)) in enumerate(zip(examples, aligned, strict=True)):
+        coding.counts["dropped_words"] += count_dropped(spans)
+        coding.counts["shared_words"] += count_shared(spans)
+        parts = whole.windows(coding.window)
+        coding.counts["split"] += len(parts) > 1
+        targets = [np.full(len(pieces), IGNORED) for pieces in parts]
+        # Backwards, so that a piece which covers several words has the tag of the first.
+        for word, part, position in reversed(_first_pieces(example.texts, parts)):
+            targets[part][position] = coding.label_ids.get(example.label[word], IGNORED)
+        for pieces, labels in zip(parts, targets, strict=True):
+            yield Window(index, pieces, {"labels": labels} if (labels != IGNORED).any() else {})
+
+
+def _first_pieces(words: Sequence[str], parts: Sequence[Pieces]) -> list[tuple[int, int, int]]:
+    """For each word that has a piece: its index, and the window and position of its first."""
+    characters = word_characters(words)
+    found: dict[int, tuple[int, int, int]] = {}
+    for part, pieces in enumerate(parts):
+        first, end = pieces.spans(characters).T
+        for word in np.flatnonzero(first < end).tolist():
+            found.setdefault(word, (word, part, int(first[word])))
+    return list(found.values())
+
+
+def _tags(example: Example, outputs: Outputs, labels: Sequence[str]) -> list[str]:
+    """A word that the tokenizer drops gets no tag, and so is wrong."""
+    tags = [""] * len(example.texts)
+    best = [logits.argmax(-1).tolist() for _, logits in outputs]
+    for word, part, position in _first_pieces(example.texts, [pieces for pieces, _ in outputs]):
+        tags[word] = labels[best[part][position]]
+    return tags
+
+
+def _passage_windows(examples: list[Example], coding: Coding) -> Iterator[Window]:
+    """Each window holds the question and part of the passage. Position 0 means "not here"."""
+    encoded = encode_texts(coding.tokenizer, [example.texts for example in examples])
+    for index, (example, whole) in enumerate(zip(examples, encoded, strict=True)):
+        half = coding.window // 2
+        is_cut = len(whole) > coding.window and whole.start > half
+        if is_cut:  # the question's end goes, and the separator after it stays
+            kept = np.r_[: half - 1, whole.start - 1 : len(whole)]
+            whole = Pieces(whole.ids[kept], whole.types[kept], half, whole.offsets)
+        parts = whole.windows(coding.window, PASSAGE_OVERLAP)
+        characters = _answer_characters(example)
+        first, end = whole.spans(characters)[0]
+        is_lost = bool(example.label) and bool(first == end)
+        coding.counts.update(
+            truncated=int(is_cut), split=int(len(parts) > 1), answers_not_in_passage=int(is_lost)
+        )
+        for pieces in parts:
+            start, stop = pieces.spans(characters)[0]
+            if not 0 < stop - start == end - first:
+                start, stop = 0, 1
+            targets = {"start_positions": start, "end_positions": stop - 1}
+            yield Window(index, pieces, {} if is_lost else targets)
+
+
+def _answer_characters(example: Example) -> np.ndarray:
+    """Where the first answer lies. Editing a passage often leaves a stated position wrong."""
+    passage = example.texts[1]
+    for start, text in example.label:
+        if start < 0 or not passage.startswith(text, start):
+            start = passage.find(text)
+        if start >= 0 and text:
+            return np.array([[start, start + len(text)]])
+    return np.zeros((1, 2), np.int64)
+
+
+def best_answer(example: Example, outputs: Outputs, may_abstain: bool) -> str:
+    """The span of the passage whose first and last pieces have the highest logits together."""
+    best, answer = -np.inf, ""
+    if may_abstain:
+        best = min(float(logits[0].sum()) for _, logits in outputs)
+    for pieces, logits in outputs:
+        if length := len(pieces.offsets):
+            starts, ends = logits[pieces.start : pieces.start + length].T
+            allowed = (
+                torch.ones(length, length, dtype=torch.bool).triu().tril(MAX_ANSWER_PIECES - 1)
+            )
+            scores = torch.where(allowed, starts[:, None] + ends, -torch.inf)
+            if scores.max() > best:
+                best, (first, last) = float(scores.max()), divmod(int(scores.argmax()), length)
+                answer = example.texts[1][pieces.offsets[first, 0] : pieces.offsets[last, 1]]
+    return answer
+
+
+def _answers(
+    examples: list[Example], outputs: Sequence[Outputs], labels: Sequence[str]
+) -> list[str]:
+    may_abstain = not all(example.label for example in examples)  # as in SQuAD 2
+    return [best_answer(*pair, may_abstain) for pair in zip(examples, outputs, strict=True)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    auto_class: str
+    read: files.Reader
+    windows: Callable[[list[Example], Coding], Iterator[Window]]
+    predict: Callable[[list[Example], Sequence[Outputs], Sequence[str]], list[Any]]
+    measure: Callable[[Any, Any, Bootstrap], Metrics]
+    """The first measure is the one that ranks."""
+    labels_of: Callable[[Example], Sequence[str]] = lambda example: ()
+    outputs: int | None = None
+    """How many numbers the head gives, if not one for each label."""
+    usual_window: int = 512
+
+
+TASKS = {
+    "classify": Task(
+        auto_class="AutoModelForSequenceClassification",
+        read=files.read_classes,
+        windows=_sentence_windows,
+        predict=lambda _, outputs, labels: [labels[own[0][1].argmax()] for own in outputs],
+        measure=measures.class_measures,
+        labels_of=lambda example: [example.label],
+    ),
+    "regress": Task(
+        auto_class="AutoModelForSequenceClassification",
+        read=files.read_numbers,
+        windows=_sentence_windows,
+        predict=lambda _, outputs, labels: [float(own[0][1]) for own in outputs],
+        measure=measures.number_measures,
+        outputs=1,
+    ),
+    "tag": Task(
+        auto_class="AutoModelForTokenClassification",
+        read=files.read_tags,
+        windows=_tag_windows,
+        predict=lambda examples, outputs, labels: [
+            _tags(*pair, labels) for pair in zip(examples, outputs, strict=True)
+        ],
+        measure=measures.tag_measures,
+        labels_of=lambda example: example.label,
+    ),
+    "span": Task(
+        auto_class="AutoModelForQuestionAnswering",
+        read=files.read_questions,
+        windows=_passage_windows,
+        predict=_answers,
+        measure=measures.answer_measures,
+        outputs=2,
+        usual_window=384,
+    ),
+}
