@@ -24,7 +24,7 @@ class ForeignRules(TextRules):
     def check_refines(self, counted_by: TextRules, source: str) -> None:
         if self.imported_rules is None:
             raise TokwbError(
-                f"{source} holds words cut by tokwb's rules, and this tokenizer cuts others; "
+                f"the words of {source} were cut by tokwb's rules, and this tokenizer has its own; "
                 "give the text itself"
             )
         self.imported_rules.check_refines(counted_by, source)

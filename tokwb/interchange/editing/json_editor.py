@@ -97,8 +97,8 @@ class JsonEditor(Editor):
         split: Split = partial(_words, library.normalizer, library.pre_tokenizer, self._spelling)
         if len(split("a b")) == 1 and not self._spelling.marks_edges:
             pieces = self.vocabulary.ids_of_kind(Kind.TEXT)
-            limits = PieceLimits.shown_by([piece.decode(errors="ignore") for piece in pieces])
-            split = partial(_cut_further, split, limits.words_pattern())
+            further = PieceLimits().splitter([piece.decode(errors="ignore") for piece in pieces])
+            split = partial(_cut_further, split, further)
         added = [token["content"] for token in self._document["added_tokens"]]
         return counting_rules(self.source, split, added)
 
@@ -177,5 +177,5 @@ def _words(normalizer: Any, pre_tokenizer: Any, spelling: Spelling, text: str) -
     return [spelling.word(word) for word, _ in words]
 
 
-def _cut_further(split: Split, pattern: Any, text: str) -> list[str]:
-    return [part for word in split(text) for part in pattern.findall(word)]
+def _cut_further(split: Split, further: Split, text: str) -> list[str]:
+    return [part for word in split(text) for part in further(word)]

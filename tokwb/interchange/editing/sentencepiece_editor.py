@@ -12,7 +12,7 @@ from tokwb.formats.description import SPACE_MARK
 from tokwb.formats.sentencepiece_reader import TYPE_OF_KIND, PieceType, schema
 from tokwb.interchange.editing.editor import Edit, Editor, name_of
 from tokwb.interchange.editing.piece_limits import PieceLimits
-from tokwb.interchange.editing.word_rules import counting_rules
+from tokwb.interchange.editing.word_rules import Split, counting_rules
 from tokwb.reference.sentencepiece_tokenizer import SentencePieceTokenizer
 from tokwb.text.rules import TextRules
 from tokwb.tokenizer.protocol import Tokenizer
@@ -38,7 +38,8 @@ class SentencePieceEditor(Editor):
         spec = self._model.trainer_spec
         limits = PieceLimits(*(getattr(spec, setting) for setting in PieceLimits._fields))
         library = SentencePieceProcessor(model_proto=self._content)
-        split = partial(_words, library, limits.words_pattern())
+        pieces = [piece.decode() for piece in self.vocabulary.ids_of_kind(Kind.TEXT)]
+        split = partial(_words, library, limits.splitter(pieces))
         return counting_rules(self.source, split, self._user_defined)
 
     def rebuilt(self, edit: Edit) -> Tokenizer:
@@ -61,9 +62,8 @@ class SentencePieceEditor(Editor):
         return self.source.edited(model.SerializeToString(), name_of(vocabulary))
 
 
-def _words(library: Any, pattern: Any, text: str) -> list[str]:
-    words: list[str] = pattern.findall(library.normalize(text).replace(SPACE_MARK, " "))
-    return words
+def _words(library: Any, split: Split, text: str) -> list[str]:
+    return split(library.normalize(text).replace(SPACE_MARK, " "))
 
 
 def _merge_scores(edit: Edit, entries: Any) -> dict[int, float]:

@@ -23,11 +23,11 @@ from tokwb.tokenizer.protocol import Tokenizer
 
 Split = Callable[[str], list[str]]
 
-_FRAGMENTS = ("ab", "Cd", "1", "23456", " ", "  ", "\n", "\t", ".", "/", "'s", "語の", "e\u0301")
+_FRAGMENTS = ("ab", "Cd", "1", "23456", " ", "  ", "\n", ".", "'s", "語の")
 PROBE = (
     *map("".join, product(_FRAGMENTS, repeat=3)),
     *AWKWARD_TEXTS,
-    "aαбאبकก한アあ語 XMLHttpRequest of the New York ab\r\n\r\n cd",
+    "aαбאبकก한アあ語 XMLHttpRequest of the New York ab\r\n\r\n cd/\n/ \t x\t y",
 )
 
 

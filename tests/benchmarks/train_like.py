@@ -1,0 +1,84 @@
+"""`train --like` beside transformers' `train_new_from_iterator`: a table of docs/formats.md.
+
+Each is a whole process, from a tokenizer on the hub to a folder on disk. Tokens are counted by
+`tokenizers`. The peer takes minutes, so its results are kept in WORK, and used again.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from tokenizers import Tokenizer
+
+PIPELINES = {"SmolLM2": "HuggingFaceTB/SmolLM2-135M-Instruct", "T5": "google-t5/t5-small"}
+PEER = """
+import sys
+from itertools import islice
+from transformers import AutoTokenizer
+name, corpus, vocab, output = sys.argv[1:]
+with open(corpus, encoding="utf-8") as file:
+    lines = (line.removesuffix("\\n") for line in file)
+    batches = iter(lambda: list(islice(lines, 1000)), [])
+    old = AutoTokenizer.from_pretrained(name)
+    new = old.train_new_from_iterator(batches, int(vocab), show_progress=False)
+new.save_pretrained(output)
+"""
+
+
+def measured(command, folder, heldout):
+    start, before = time.perf_counter(), os.times()
+    environment = os.environ | {"TOKENIZERS_PARALLELISM": "true"}
+    environment.pop("RAYON_NUM_THREADS", None)
+    subprocess.run([sys.executable, *map(str, command)], check=True, env=environment)
+    seconds, after = time.perf_counter() - start, os.times()
+    library = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    lines = heldout.read_text(encoding="utf-8").split("\n")
+    rows = library.encode_batch_fast(lines, add_special_tokens=False)
+    return {
+        "seconds": seconds,
+        "cpu_seconds": sum(after[2:4]) - sum(before[2:4]),
+        "tokens": sum(len(row.ids) for row in rows),
+    }
+
+
+def peer(name, arguments):
+    folder = arguments.work / f"{name}-{arguments.vocab}-transformers"
+    kept = folder.with_suffix(".json")
+    if not kept.exists():
+        command = ["-c", PEER, PIPELINES[name], arguments.corpus, arguments.vocab, folder]
+        kept.write_text(json.dumps(measured(command, folder, arguments.heldout)))
+    return json.loads(kept.read_text())
+
+
+def ours(name, arguments):
+    folder = arguments.work / f"{name}-{arguments.vocab}-tokwb"
+    flags = ["--like", f"hf:{PIPELINES[name]}", "--vocab", arguments.vocab, "-o", folder, "-q"]
+    return measured(["-m", "tokwb", "train", arguments.corpus, *flags], folder, arguments.heldout)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("heldout", type=Path)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--vocab", type=int, default=32000)
+    parser.add_argument("--only", nargs="+", choices=PIPELINES, default=list(PIPELINES))
+    arguments = parser.parse_args()
+    arguments.work.mkdir(exist_ok=True)
+    print("| Pipeline | Trainer | Seconds | CPU seconds | Held-out tokens |")
+    print("| --- | --- | --- | --- | --- |")
+    for name in arguments.only:
+        for trainer, measure in (("transformers", peer), ("tokwb", ours)):
+            seconds, cpu_seconds, tokens = measure(name, arguments).values()
+            print(
+                f"| {name} | {trainer} | {seconds:.1f} | {cpu_seconds:.1f} | {tokens:,} |",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()
