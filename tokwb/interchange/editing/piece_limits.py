@@ -21,7 +21,7 @@ _MOST_STRAYS = 0.001
 
 
 class PieceLimits(NamedTuple):
-    """Each field is the setting of that name in sentencepiece's trainer, by default the strict one."""
+    """Each field is a setting of sentencepiece's trainer. The defaults are the strict ones."""
 
     split_by_whitespace: bool = True
     split_by_unicode_script: bool = True
