@@ -29,6 +29,7 @@ from .analysis.shared_pieces import Overlap as Overlap, overlap as overlap
 from .api.bulk import EncodedFiles as EncodedFiles, encode_files as encode_files
 from .api.conversion import Conversion as Conversion, convert as convert
 from .api.loading import load as load
+from .api.mixed_training import MixReport as MixReport, SourceReport as SourceReport
 from .api.resizing import Resized as Resized, resize as resize
 from .api.sampling import Sampler as Sampler, sampler as sampler
 from .api.shortcuts import decode as decode, encode as encode, segment as segment

@@ -172,7 +172,7 @@ def test_counts_can_be_cut_further_but_not_joined(scripts):
     finer = tokwb.count(scripts, split_digits=True)
     assert tokwb.count(tokwb.count(scripts), split_digits=True).words == finer.words
     with pytest.raises(TokwbError, match="digits is 1 there"):
-        tokwb.count(finer)
+        tokwb.count(finer, digits=2)
 
 
 def test_a_counts_file_holds_any_word(tmp_path):

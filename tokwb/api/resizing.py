@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from typing import Unpack
 
 from tokwb.api.loading import Model, load
+from tokwb.corpus.mixing import Mix, MixedCorpus, corpus_opener, corpus_or_mix
 from tokwb.corpus.read_options import Reading, ReadOptions
 from tokwb.corpus.reading import Paths
-from tokwb.corpus.sources import Corpus, corpus_of
+from tokwb.corpus.sources import Corpus
 from tokwb.errors import TokwbError, check_range, warn
 from tokwb.interchange.editing.operations import Reshaper, with_special
 from tokwb.limits import DEFAULT_MAX_WORDS, MAX_VOCAB_SIZE
@@ -32,6 +33,7 @@ def resize(
     model: Model,
     corpus: Paths | WordCounts = (),
     *,
+    mix: Mix | None = None,
     vocab: int | None = None,
     special: Iterable[str] = (),
     counts: bool = False,
@@ -50,7 +52,8 @@ def resize(
     """
     tokens = [special] if isinstance(special, str) else list(special)
     threads = thread_count(threads)
-    source = corpus_of(corpus, ReadOptions(**reading), counts, min_count, max_words, scheduler)
+    open_ = corpus_opener(ReadOptions(**reading), counts, min_count, max_words, scheduler)
+    source = corpus_or_mix(corpus, mix, open_)
     _check_request(source, vocab, tokens)
     old = load(model)
     new = with_special(old, tokens)
@@ -81,6 +84,7 @@ def resize(
 
 def _check_request(corpus: Corpus, vocab: int | None, special: list[str]) -> None:
     has_text = bool(corpus.files or corpus.texts or corpus.counted is not None)
+    has_text |= isinstance(corpus, MixedCorpus)
     if vocab is not None:
         check_range("--vocab", vocab, 1, MAX_VOCAB_SIZE)
         if not has_text:

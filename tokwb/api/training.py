@@ -1,6 +1,6 @@
 """`tokwb.count`, `tokwb.train` and `tokwb.train_from_texts`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack, cast, overload
 
@@ -8,9 +8,10 @@ from tokwb.algorithms.record import Algorithm
 from tokwb.algorithms.shared.alphabet import check_size
 from tokwb.algorithms.shared.options import TrainOptions
 from tokwb.algorithms.table import BPE, DEFAULT_ALGORITHM, chosen_algorithm, titles_of
+from tokwb.corpus.mixing import Mix, MixedCorpus, corpus_opener, corpus_or_mix, mixed, source_pairs
 from tokwb.corpus.read_options import Reading, ReadOptions
 from tokwb.corpus.reading import Paths
-from tokwb.corpus.sources import Corpus, corpus_of
+from tokwb.corpus.sources import Corpus
 from tokwb.errors import TokwbError, check_choice, warn
 from tokwb.limits import DEFAULT_MAX_WORDS
 from tokwb.runtime.progress import Progress, silent
@@ -22,13 +23,15 @@ from tokwb.tokenizer.protocol import Tokenizer
 
 if TYPE_CHECKING:
     from tokwb.api.loading import Model
+    from tokwb.api.mixed_training import MixReport
 
 ENGINES = ("native", "sentencepiece", "tokenizers")
 
 
 def count(
-    corpus: Paths | WordCounts,
+    corpus: Paths | WordCounts | None = None,
     *,
+    mix: Mix | None = None,
     algo: str = DEFAULT_ALGORITHM,
     normalize: str | None = None,
     lowercase: bool = False,
@@ -58,20 +61,29 @@ def count(
         pattern=pattern,
     )
     algorithm = BPE if algo == DEFAULT_ALGORITHM else chosen_algorithm(algo)  # it has more rules
-    rules = text.rules(algorithm.conventions.word_rules)
-    source = corpus_of(corpus, ReadOptions(**reading), counts, min_count, max_words, scheduler)
+    open_ = corpus_opener(ReadOptions(**reading), counts, min_count, max_words, scheduler)
+    source = corpus_or_mix(corpus, mix, open_)
+    counted_by, word_rules = source.counted_rules(), algorithm.conventions.word_rules
+    if counted_by and algo == DEFAULT_ALGORITHM:  # counts of any algorithm can be added up
+        word_rules += (counted_by.word_rule,)
+    rules = text.rules(word_rules, counted_by)
     return source.count(rules, thread_count(threads), progress)
 
 
 @overload
-def train(corpus: Paths | WordCounts, *, vocab: int = ..., **options: Any) -> Tokenizer: ...
+def train(
+    corpus: Paths | WordCounts | None = ..., *, vocab: int = ..., **options: Any
+) -> Tokenizer: ...
 @overload
 def train(
-    corpus: Paths | WordCounts, *, vocab: Sequence[int], **options: Any
+    corpus: Paths | WordCounts | None = ..., *, vocab: Sequence[int], **options: Any
 ) -> list[Tokenizer]: ...
 def train(  # type: ignore[misc]
-    corpus: Paths | WordCounts,
+    corpus: Paths | WordCounts | None = None,
     *,
+    mix: Mix | None = None,
+    parity: Mapping[Any, Paths] | Iterable[tuple[Paths | WordCounts, Paths]] | None = None,
+    on_mix: "Callable[[MixReport], None] | None" = None,
     algo: str | None = None,
     like: "Model | None" = None,
     vocab: int | Sequence[int] = 32000,
@@ -101,6 +113,9 @@ def train(  # type: ignore[misc]
 
     Each option is the flag of `tokwb train` that has its name. A list of sizes as `vocab` gives a
     list of tokenizers, in that order. The algorithm is unigram, unless `algo` or `like` names one.
+
+    In place of `corpus`, `mix` maps each source to its share, or `parity` maps each to its sample.
+    `on_mix` is then given a report on the sources for each tokenizer.
     """
     several = isinstance(vocab, Sequence) and not isinstance(vocab, str)
     sizes = list(cast(Sequence[int], vocab) if several else [cast(int, vocab)])
@@ -115,40 +130,87 @@ def train(  # type: ignore[misc]
         pattern=pattern,
     )
     special = (special,) if isinstance(special, str) else tuple(special)
+    open_ = corpus_opener(ReadOptions(**reading), counts, min_count, max_words, scheduler)
+    source, samples = _corpus_and_samples(corpus, mix, parity, open_)
     if like is not None:
         from tokwb.api.retraining import template_of, train_like
 
         settled = {"bos": bos, "eos": eos, "pad": pad, "engine": engine != "native"}
         template = template_of(like, algo, text, settled)
         _check_request(chosen_algorithm(template.algo), engine, objective, sizes, scheduler)
-        source = corpus_of(corpus, ReadOptions(**reading), counts, min_count, max_words, scheduler)
-        made = train_like(
-            template, source, sizes, special, objective, max_piece_length, threads, progress
+
+        def learn(source: Corpus, sizes: list[int]) -> dict[int, Tokenizer]:
+            return train_like(
+                template, source, sizes, special, objective, max_piece_length, threads, progress
+            )
+    else:
+        algorithm = chosen_algorithm(DEFAULT_ALGORITHM if algo is None else algo)
+        _check_request(algorithm, engine, objective, sizes, scheduler)
+        options = TrainOptions(
+            algo=algorithm.name,
+            conventions=algorithm.conventions,
+            objective="likelihood" if objective is None else objective,
+            rules=text.rules(algorithm.conventions.word_rules, source.counted_rules()),
+            special=special,
+            bos=bos,
+            eos=eos,
+            pad=pad,
+            threads=thread_count(threads),
         )
-        return _as_asked(made, sizes, several)
-    algorithm = chosen_algorithm(DEFAULT_ALGORITHM if algo is None else algo)
-    _check_request(algorithm, engine, objective, sizes, scheduler)
-    options = TrainOptions(
-        algo=algorithm.name,
-        conventions=algorithm.conventions,
-        objective="likelihood" if objective is None else objective,
-        rules=text.rules(algorithm.conventions.word_rules),
-        special=special,
-        bos=bos,
-        eos=eos,
-        pad=pad,
-        threads=thread_count(threads),
-    )
+        if engine == "sentencepiece" and words == "classes" and source.is_all_text():
+            raise TokwbError(
+                "sentencepiece lets digits join punctuation in text; for --words classes, give it "
+                "the counts of `tokwb count`"
+            )
+
+        def learn(source: Corpus, sizes: list[int]) -> dict[int, Tokenizer]:
+            return _train_sizes(algorithm, engine, source, options, sizes, progress)
+
+    if isinstance(source, MixedCorpus):
+        from tokwb.api.mixed_training import train_on_mix
+
+        made = train_on_mix(source, samples, learn, sizes, on_mix, progress)
+    else:
+        made = learn(source, sizes)
+    return _as_asked(made, sizes, several)
+
+
+def _corpus_and_samples(
+    corpus: Paths | WordCounts | None,
+    mix: Mix | None,
+    parity: object,
+    open_: Callable[[Any], Corpus],
+) -> tuple[Corpus, list[list[str]]]:
+    """With `parity`, a mix that has no shares yet, and the lines of each source's sample."""
+    if not (pairs := source_pairs(parity, "--parity", "sample")):
+        return corpus_or_mix(corpus, mix, open_), []
+    if corpus is not None or mix:
+        raise TokwbError(
+            "--parity finds all the shares; give each source as --parity CORPUS=SAMPLE"
+        )
+    from tokwb.api.parity import read_samples
+
+    sources, samples = zip(*pairs, strict=True)
+    mixture = mixed(sources, open_)
+    return mixture, read_samples(samples, mixture.parts[0][1].reading.encoding)
+
+
+def _train_sizes(
+    algorithm: Algorithm,
+    engine: str,
+    corpus: Corpus,
+    options: TrainOptions,
+    sizes: list[int],
+    progress: Progress,
+) -> dict[int, Tokenizer]:
     by_size = {sized.vocab: sized for sized in (replace(options, vocab=size) for size in sizes)}
     check_size(by_size[min(sizes)])
     largest_first = [by_size[size] for size in sorted(by_size, reverse=True)]
-    source = corpus_of(corpus, ReadOptions(**reading), counts, min_count, max_words, scheduler)
     if engine == "native":
-        trained = _train_native(algorithm, source, largest_first, progress)
+        trained = _train_native(algorithm, corpus, largest_first, progress)
     else:
-        trained = [_train_reference(engine, source, largest_first[0], progress)]
-    tokenizers = dict(zip(sorted(by_size, reverse=True), trained, strict=True))
-    return _as_asked(tokenizers, sizes, several)
+        trained = [_train_reference(engine, corpus, largest_first[0], progress)]
+    return dict(zip(sorted(by_size, reverse=True), trained, strict=True))
 
 
 def _as_asked(

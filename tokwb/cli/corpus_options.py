@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Callable
+from itertools import chain
+from typing import Any
 
 import click
 
@@ -14,9 +16,7 @@ from tokwb.runtime.files import has_suffix, split_compression
 from tokwb.text.patterns import NAMED_PATTERNS
 from tokwb.text.rules import NORMAL_FORMS, TRAINING_RULES
 
-corpus_files = click.argument(
-    "files", type=options.PATH, nargs=-1, required=True, metavar="FILE..."
-)
+corpus_files = click.argument("files", type=options.PATH, nargs=-1, metavar="[FILE]...")
 model_output = click.option(
     "-o",
     "--output",
@@ -67,7 +67,59 @@ scheduler = click.option(
     metavar="ADDRESS",
     help="Have the workers of this Dask scheduler read the files, such as tcp://HOST:8786.",
 )
+
+
+def _shares(
+    _: click.Context, __: click.Parameter, typed: tuple[str, ...]
+) -> list[tuple[str, float]]:
+    pairs = []
+    for each in typed:
+        path, _equals, share = each.rpartition("=")
+        try:
+            pairs.append(
+                (_expanded(path), float(share.removesuffix("%")) / 100 ** share.endswith("%"))
+            )
+        except ValueError:
+            path = ""
+        if not path:
+            raise click.BadParameter(f"{each!r} is not PATH=SHARE, such as german.txt=0.25.")
+    return pairs
+
+
+def _samples(
+    _: click.Context, __: click.Parameter, typed: tuple[str, ...]
+) -> list[tuple[str, str]]:
+    return list(map(_corpus_and_sample, typed))
+
+
+def _corpus_and_sample(typed: str) -> tuple[str, str]:
+    """A path may hold `=` too, as in `data/lang=de`: cut where what follows exists."""
+    cuts = [at for at in range(1, len(typed) - 1) if typed[at] == "="]
+    if not cuts:
+        raise click.BadParameter(f"{typed!r} is not CORPUS=SAMPLE, such as de/=sample.de.txt.")
+    at = next((at for at in cuts if os.path.exists(_expanded(typed[at + 1 :]))), cuts[-1])
+    return _expanded(typed[:at]), _expanded(typed[at + 1 :])
+
+
+_expanded = os.path.expanduser  # a shell leaves `~` alone after `=`
+
+parity = click.option(
+    "--parity",
+    multiple=True,
+    callback=_samples,
+    metavar="CORPUS=SAMPLE",
+    help="A source, with its translation of one shared text, in place of FILE. Repeatable; finds "
+    "the mix that evens out their tokens.",
+)
 counting = options.stacked(
+    click.option(
+        "--mix",
+        multiple=True,
+        callback=_shares,
+        metavar="PATH=SHARE",
+        help="A source, with its share of the training bytes, in place of FILE. Repeatable; shares "
+        "need not sum to 1.",
+    ),
     click.option("--counts", is_flag=True, help="The files hold rows of text<TAB>count."),
     click.option(
         "--min-count",
@@ -86,6 +138,17 @@ counting = options.stacked(
     options.reading,
     scheduler,
 )
+
+
+def sources(
+    files: tuple[str, ...], settings: dict[str, Any], *, required: bool = True
+) -> list[str]:
+    """All that a command learns from: its FILE arguments, and the paths in --mix and --parity."""
+    mixed = [path for path, _ in settings["mix"]]
+    paths = [*files, *mixed, *chain.from_iterable(settings.get("parity", ()))]
+    if required and not paths:
+        raise click.UsageError("Missing argument 'FILE...'; or give sources with --mix PATH=SHARE.")
+    return paths
 
 
 def corpus_name(path: str) -> str:

@@ -38,14 +38,15 @@ def command(files: tuple[str, ...], output: str | None, as_json: bool, **setting
     Examples:
       tokwb count corpus.txt -o corpus.counts.tsv.xz
       tokwb count a.counts.tsv b.counts.tsv -o all.counts.tsv
+      tokwb count --mix en.txt=3 --mix ja.txt=1 -o mixed.counts.tsv
       tokwb train --vocab 16000 all.counts.tsv
     """
-    inputs = options.files_read(files, settings)
+    inputs = options.files_read(corpus_options.sources(files, settings), settings)
     output = None if output == "-" else output
     if output is not None:
         check_output(output, inputs)
     with progress_bars() as progress:
-        counts = count(files, progress=progress, **settings)
+        counts = count(files or None, progress=progress, **settings)
     if output is not None:
         save_counts(counts, output)
         note(f"Wrote {output}: {len(counts):,} distinct words, {counts.total:,} in all.")

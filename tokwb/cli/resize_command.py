@@ -31,7 +31,7 @@ _MAP_CONTENTS = {
 
 
 @click.command("resize", short_help="Grow a vocabulary on new text, or shrink it.")
-@click.argument("files", type=options.PATH, nargs=-1, metavar="[FILE]...")
+@corpus_options.corpus_files
 @options.one_model
 @click.option("--vocab", type=int, metavar="N", help="Pieces in all, afterwards.")
 @click.option(
@@ -68,9 +68,10 @@ def command(
       tokwb resize -m hf:openai-community/gpt2 --vocab 8000 stories.txt -o small/
       tokwb resize -m my-model/ --special '<tool>' -o with-tools/
     """
-    inputs, old = options.files_read(files, settings), options.load_or_default(model)
+    sources = corpus_options.sources(files, settings, required=False)
+    inputs, old = options.files_read(sources, settings), options.load_or_default(model)
     read = [*inputs, *model_paths(model or old)]
-    path = _default_path(old, files, vocab) if output is None else output
+    path = _default_path(old, sources, vocab) if output is None else output
     check_output(path, read, folder=output_format(path) == "transformers")
     shrinks = vocab is not None and vocab < old.vocab_size + len(settings["special"])
     map_paths = {"old_ids": f"{_stem(path)}.old-ids.json"}
@@ -96,7 +97,7 @@ def command(
         show_how_to_use({path: new})
 
 
-def _default_path(old: Tokenizer, files: tuple[str, ...], vocab: int | None) -> str:
+def _default_path(old: Tokenizer, files: list[str], vocab: int | None) -> str:
     if files:
         stem = f"{corpus_options.corpus_name(files[0])}.{old.algo}-{vocab}"
     else:

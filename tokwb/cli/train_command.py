@@ -2,7 +2,9 @@
 
 import os
 import re
-from typing import Any
+from dataclasses import asdict
+from itertools import zip_longest
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
@@ -21,6 +23,9 @@ from tokwb.cli.model_output import (
 from tokwb.errors import TokwbError
 from tokwb.runtime.files import StrPath, check_output
 from tokwb.views.json_text import to_json
+
+if TYPE_CHECKING:
+    from tokwb.api.mixed_training import MixReport
 
 _SUFFIXES = {"native": ".tokwb.json", "sentencepiece": ".model", "tokenizers": ".tokenizer.json"}
 
@@ -70,6 +75,7 @@ def _sizes(_: click.Context, __: click.Parameter, typed: str) -> list[int]:
 @click.option("--eos", metavar="TOKEN", help="The special token that ends a text.")
 @click.option("--pad", metavar="TOKEN", help="The special token that pads a batch.")
 @corpus_options.text_rules
+@corpus_options.parity
 @corpus_options.counting
 @options.threads
 @options.json_output
@@ -87,12 +93,15 @@ def command(
       tokwb train --algo unigram --vocab 32000 corpus.txt
       tokwb train --algo bpe --byte-level --eos '<eos>' web.jsonl.zst
       tokwb train --vocab 8000,16000,32000 corpus.txt -o models/
+      tokwb train --mix en.txt=0.6 --mix ja/=0.3 --mix code.counts.tsv=0.1
+      tokwb train --parity en.txt=sample.en --parity hi.txt=sample.hi
       tokwb train --objective balanced corpus.txt
       tokwb train --engine sentencepiece corpus.txt
       tokwb train --like hf:google-t5/t5-small corpus.txt -o my-t5/
       tokwb train --whole-files src/ -o code.tokwb.json
     """
-    inputs: list[StrPath] = [*options.files_read(files, settings)]
+    sources = corpus_options.sources(files, settings)
+    inputs: list[StrPath] = [*options.files_read(sources, settings)]
     folder = output if len(vocab) > 1 else None
     named = output is not None and folder is None
     algo, ending = settings["algo"], _SUFFIXES[settings["engine"]]
@@ -103,7 +112,7 @@ def command(
         algo, ending = template.algo, default_ending(template)
         if click.get_current_context().get_parameter_source("algo") is ParameterSource.DEFAULT:
             settings["algo"] = None
-    stem = f"{corpus_options.corpus_name(files[0])}.{algo}"
+    stem = f"{corpus_options.corpus_name(files[0]) if files else 'mix'}.{algo}"
     if settings["objective"] not in (None, "likelihood"):
         stem += f"-{settings['objective']}"
     names = [f"{stem}-{size}{ending}" for size in vocab]
@@ -111,15 +120,22 @@ def command(
     _check_outputs(paths, folder, inputs)
     for path in () if named else paths:
         check_default_is_free(path)
+    reports: list[MixReport] = []
     with progress_bars() as progress:
-        tokenizers = train(files, vocab=vocab, progress=progress, **settings)
+        tokenizers = train(
+            files or None, vocab=vocab, on_mix=reports.append, progress=progress, **settings
+        )
     if folder is not None:
         os.makedirs(folder, exist_ok=True)
-    for tokenizer, path in zip(tokenizers, paths, strict=True):
+    for tokenizer, path, report in zip_longest(tokenizers, paths, reports):
         save_model(tokenizer, path, keep_earlier=not named)
         if as_json:
-            size = tokenizer.vocab_size
-            print(to_json({"output": path, "algo": tokenizer.algo, "vocab_size": size}))
+            summary = {"output": path, "algo": tokenizer.algo, "vocab_size": tokenizer.vocab_size}
+            print(to_json(summary | (asdict(report) if report else {})))
+        elif report and not is_quiet():
+            from tokwb.views.mixing import print_mix
+
+            print_mix(report, path if len(paths) > 1 else "")
     if not as_json and not is_quiet():
         show_how_to_use(dict(zip(paths, tokenizers, strict=True)))
 

@@ -18,7 +18,8 @@ from typing import NamedTuple, cast
 from tokwb.algorithms.shared._spelling import count_characters, spell_words
 from tokwb.algorithms.shared.conventions import Conventions
 from tokwb.algorithms.shared.options import BYTE_TOKENS, NEVER_LEARNED, TrainOptions
-from tokwb.errors import TokwbError
+from tokwb.errors import TokwbError, warn
+from tokwb.limits import BERT_WORD_LIMIT
 from tokwb.text.counts import WordCounts, Words
 from tokwb.text.rules import TextRules
 from tokwb.vocabulary import Kind, Merge, Vocabulary
@@ -26,6 +27,7 @@ from tokwb.vocabulary import Kind, Merge, Vocabulary
 ALWAYS_COVERED = "\t\n\r" + "".join(map(chr, range(0x20, 0x7F)))
 MOST_FOR_CHARACTERS = 0.75
 """The fraction of a small vocabulary that a large script may take, so that something is learned."""
+NOTABLE_LOSS = 0.01
 
 
 class SpelledWords(NamedTuple):
@@ -161,8 +163,26 @@ def with_alphabet(
     vocabulary = learn(_alphabet(options, best_first[:size]))
     left_over = options.vocab - len(vocabulary)
     if left_over > 0 and size < len(best_first):
-        return learn(_alphabet(options, best_first[: size + left_over]))
+        vocabulary = learn(_alphabet(options, best_first[: size + left_over]))
+    if not options.conventions.lossless:
+        _warn_of_unknown_words(counts.words, vocabulary, options.unknown_token)
     return vocabulary
+
+
+def _warn_of_unknown_words(words: Words, vocabulary: Vocabulary, unknown_token: str) -> None:
+    """Without bytes to fall back to, a word is lost if it is too long or cannot be spelled."""
+    characters = {" ", *b"".join(vocabulary.ids_of_kind(Kind.TEXT)).decode()}
+    lost = words.share_of(
+        lambda word: (
+            len(word.removeprefix(" ")) > BERT_WORD_LIMIT or not characters.issuperset(word)
+        )
+    )
+    if lost >= NOTABLE_LOSS:
+        warn(
+            f"at {len(vocabulary):,} pieces, about {lost:.0%} of the corpus becomes "
+            f"{unknown_token}: words of over {BERT_WORD_LIMIT} characters, and words with a "
+            "character that has no piece. BPE and unigram lose nothing"
+        )
 
 
 def _alphabet(options: TrainOptions, optional: list[bytes]) -> Alphabet:

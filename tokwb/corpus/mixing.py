@@ -1,0 +1,186 @@
+"""Several sources as one corpus, each with its share of the bytes."""
+
+import math
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+from tokwb.corpus.counting import OnBlock, check_total
+from tokwb.corpus.read_options import ReadOptions
+from tokwb.corpus.reading import Paths, display_name, path_list
+from tokwb.corpus.sources import Corpus, corpus_of
+from tokwb.corpus.tally import Cutoff, Tally
+from tokwb.errors import TokwbError, warn
+from tokwb.runtime.progress import Progress
+from tokwb.text.counts import WordCounts, Words
+from tokwb.text.rules import TextRules
+
+Mix = Mapping[Any, float] | Iterable[tuple[Paths | WordCounts, float]]
+"""Each source with its share: `{"en.txt": 0.7, "code/": 0.3}`, or such pairs."""
+
+SMALL_SOURCE_BYTES = 8 * 2**20
+"""Of distinct words. In a larger source, a word seen once is too rare to learn at any share."""
+NOTABLE_WEIGHT = 20
+
+
+@dataclass
+class Source:
+    """One source of a mix, counted."""
+
+    name: str
+    counts: WordCounts
+
+    @cached_property
+    def size(self) -> int:
+        """In bytes, as its words add up."""
+        return self.counts.words.weighted_bytes()
+
+    @property
+    def is_small(self) -> bool:
+        return len(self.counts.words.text) <= SMALL_SOURCE_BYTES
+
+    def weighted(self, weight: float) -> list[Words]:
+        if weight == 1:
+            return [self.counts.words]
+        from tokwb.corpus.weighting import weighted
+
+        return weighted(self.counts.words, self._fragments, weight)
+
+    @cached_property
+    def _fragments(self) -> Words | None:
+        from tokwb.corpus.weighting import fragments_of
+
+        return fragments_of(self.counts.words) if self.is_small else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class MixedCorpus(Corpus):
+    """Each part is read once: a copy with other `shares` uses the same `sources`."""
+
+    parts: tuple[tuple[str, Corpus], ...]
+    """Each with its name."""
+    shares: tuple[float, ...] = ()
+    """One per part, in any unit. Without them, each part has the share of its size."""
+    sources: list[Source] = field(default_factory=list)
+    """The parts, once they are counted."""
+
+    def is_all_text(self) -> bool:
+        return False
+
+    def counted_rules(self) -> TextRules | None:
+        return next(filter(None, (part.counted_rules() for _, part in self.parts)), None)
+
+    def count(
+        self, rules: TextRules, threads: int, progress: Progress, on_block: OnBlock | None = None
+    ) -> WordCounts:
+        if not self.sources:
+            self.sources.extend(
+                [Source(name, part.count(rules, threads, progress)) for name, part in self.parts]
+            )
+            self.warn_of_heavy_weights()
+        weights = list(zip(self.sources, self.weights(), strict=True))
+        check_total(math.ceil(sum(it.size * weight for it, weight in weights)), "the mix")
+        with Tally() as tally:
+            for source, weight in weights:
+                for words in source.weighted(weight):
+                    tally.add(words)
+            # Rounding leaves some fragments with a count of 0, which the cutoff drops.
+            kept = tally.finish(Cutoff(1, self.max_words), rules)
+        if len(kept) == self.max_words and kept.left_out_count:
+            self._report(kept)
+        return WordCounts(
+            words=kept.words,
+            rules=rules,
+            left_out_words=sum(source.counts.left_out_words for source in self.sources),
+            left_out_count=sum(source.counts.left_out_count for source in self.sources),
+        )
+
+    def fractions(self) -> list[float]:
+        """The shares, made to add up to 1."""
+        shares = self.shares or [source.size for source in self.sources]
+        return [share / math.fsum(shares) for share in shares]
+
+    def weights(self) -> list[float]:
+        """How many times each source counts. The lowest is 1, so that no word is thrown away."""
+        pairs = zip(self.fractions(), self.sources, strict=True)
+        per_byte = [share / source.size for share, source in pairs]
+        # Rounded, so that shares of 1 and 3 give the very counts that 0.25 and 0.75 do.
+        return [float(f"{each / min(per_byte):.9g}") for each in per_byte]
+
+    def warn_of_heavy_weights(self) -> None:
+        weights = list(zip(self.sources, self.weights(), strict=True))
+        _, of_largest = max(weights, key=lambda pair: pair[0].size)
+        heavy = [
+            f"{source.name} ({source.size:,} bytes) {weight / of_largest:,.0f} times"
+            for source, weight in weights
+            if source.is_small and weight >= NOTABLE_WEIGHT * of_largest
+        ]
+        if heavy:
+            warn(
+                f"the mix weights up {', '.join(heavy)}. Rare words are discounted, but pieces "
+                "will still lean to the topics of so little text; more would give better ones"
+            )
+
+
+def corpus_opener(
+    reading: ReadOptions,
+    frequency_lists: bool,
+    min_count: int,
+    max_words: int,
+    scheduler: str | None,
+) -> Callable[[Any], Corpus]:
+    """A function that makes a corpus of one source, with the options that all sources share."""
+    return lambda given: corpus_of(given, reading, frequency_lists, min_count, max_words, scheduler)
+
+
+def corpus_or_mix(
+    corpus: Paths | WordCounts | Corpus | None, mix: Mix | None, open_: Callable[[Any], Corpus]
+) -> Corpus:
+    """Whichever of the two was given."""
+    pairs = source_pairs(mix, "--mix", "share")
+    if not pairs:
+        if corpus is None:
+            raise TokwbError("there is no corpus; give files, or sources with --mix PATH=SHARE")
+        return open_(corpus)
+    if corpus not in (None, ()):
+        raise TokwbError("with --mix, every source needs a share; give each as --mix PATH=SHARE")
+    for _, share in pairs:
+        if isinstance(share, bool) or not isinstance(share, Real) or not 1e-9 <= share <= 1e18:
+            raise TokwbError(f"a share in --mix must be a number above 0, not {share!r}")
+    return mixed([source for source, _ in pairs], open_, [float(share) for _, share in pairs])
+
+
+def source_pairs(given: Any, option: str, value: str) -> list[tuple[Any, Any]]:
+    """A mapping's items, or pairs as they are."""
+    try:
+        pairs = given.items() if isinstance(given, Mapping) else given or ()
+        return [(source, its_value) for source, its_value in pairs]
+    except (TypeError, ValueError):
+        raise TokwbError(f"{option} takes a dict from each source to its {value}") from None
+
+
+def mixed(
+    given: Sequence[Paths | WordCounts],
+    open_: Callable[[Any], Corpus],
+    shares: Sequence[float] = (),
+) -> MixedCorpus:
+    parts = tuple((_name_of(each, number), open_(each)) for number, each in enumerate(given, 1))
+    seen: dict[str, str] = {}
+    for name, part in parts:
+        paths = {os.path.normpath(file) for file in part.files}
+        if twice := paths & seen.keys():
+            raise TokwbError(
+                f"{display_name(min(twice))} is in two sources, {seen[min(twice)]} and {name}; "
+                "give each file one share"
+            )
+        seen |= dict.fromkeys(paths, name)
+    return MixedCorpus(parts=parts, shares=tuple(shares), max_words=parts[0][1].max_words)
+
+
+def _name_of(source: Paths | WordCounts, number: int) -> str:
+    if isinstance(source, WordCounts):
+        return f"source {number}"
+    return ", ".join(map(display_name, path_list(source)))
