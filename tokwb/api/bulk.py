@@ -20,6 +20,7 @@ from tokwb.corpus.read_options import Reading, ReadOptions
 from tokwb.corpus.reading import OnBytes, Paths, find_files, reading_progress
 from tokwb.corpus.sharing import Share, plan_shares, reading_on_worker, share_bytes
 from tokwb.formats.arrays import Block, id_type, offsets_path, write_arrays
+from tokwb.runtime.batching import batches_of_size
 from tokwb.runtime.cluster import Future, connect
 from tokwb.runtime.files import StrPath, check_output
 from tokwb.runtime.progress import Progress, silent
@@ -107,16 +108,7 @@ class _BatchEncoder:
 
 
 def _batches(texts: Iterable[str]) -> Iterator[list[str]]:
-    batch: list[str] = []
-    size = 0
-    for text in texts:
-        batch.append(text)
-        size += len(text) + 8  # blank lines take room too
-        if size >= BATCH_CHARACTERS:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+    return batches_of_size(texts, BATCH_CHARACTERS, len, overhead=8)
 
 
 def _blocks_from_cluster(

@@ -15,6 +15,7 @@ from tokwb.formats import native
 from tokwb.formats.folders import check_folder, model_file, write_folder
 from tokwb.interchange.agreement import check_agreement, check_built_in
 from tokwb.reference.foreign import stored_file
+from tokwb.runtime.batching import batches_of_size
 from tokwb.runtime.files import StrPath, check_output, write_whole
 from tokwb.runtime.progress import Progress, silent
 from tokwb.runtime.threads import thread_count
@@ -134,18 +135,13 @@ def _batches(files: list[str], options: ReadOptions, progress: Progress) -> Iter
     on_bytes = reading_progress(files, progress, "Verifying")
     for file in files:
         by_line = not (options.whole_files or holds_records(file))
-        texts, places, size = [], [], 0
-        for number, text in enumerate(read_documents(file, options, on_bytes), 1):
-            texts.append(text)
-            places.append(
+        numbered = enumerate(read_documents(file, options, on_bytes), 1)
+        for batch in batches_of_size(numbered, _BATCH_CHARACTERS, lambda row: len(row[1]), 16):
+            places = [
                 line_place(file, number) if by_line else f"{display_name(file)}, document {number}"
-            )
-            size += len(text) + 16  # so that blank lines fill a batch too
-            if size > _BATCH_CHARACTERS:
-                yield texts, places
-                texts, places, size = [], [], 0
-        if texts:
-            yield texts, places
+                for number, _ in batch
+            ]
+            yield [text for _, text in batch], places
 
 
 def _write(path: str, content: bytes | dict[str, bytes]) -> None:

@@ -6,6 +6,7 @@ from tokwb.corpus.documents import read_documents
 from tokwb.corpus.read_options import ReadOptions
 from tokwb.corpus.reading import Paths, display_name, find_files, path_list, reading_progress
 from tokwb.errors import TokwbError
+from tokwb.runtime.batching import batches_of_size
 from tokwb.runtime.progress import Progress, silent
 
 BATCH_CHARACTERS = 2**20
@@ -23,15 +24,10 @@ def read_corpus(paths: Paths, options: ReadOptions, progress: Progress = silent)
 def read_batches(paths: Paths, options: ReadOptions, progress: Progress) -> Iterator[list[str]]:
     """The documents that are not empty. A corpus with none is an error."""
     given = path_list(paths)
-    batch: list[str] = []
-    size = 0
-    for document in filter(None, read_corpus(given, options, progress)):
-        if size >= BATCH_CHARACTERS:
-            yield batch
-            batch, size = [], 0
-        batch.append(document)
-        size += len(document)
-    if not batch:
+    documents = filter(None, read_corpus(given, options, progress))
+    batches = batches_of_size(documents, BATCH_CHARACTERS, len)
+    if (first := next(batches, None)) is None:
         names = ", ".join(map(display_name, given[:3])) or "an empty list of files"
         raise TokwbError(f"there is no text in {names}; give a file that has some")
-    yield batch
+    yield first
+    yield from batches

@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 from tokwb.corpus.documents import ReadOptions, holds_records, read_documents
 from tokwb.corpus.reading import FileRange, open_text
+from tokwb.runtime.batching import batches_of_size
 from tokwb.runtime.files import has_suffix, split_compression
 
 SHARE_BYTES = 2**25
@@ -56,17 +57,8 @@ def _next_line_start(file: BinaryIO, earliest: int, size: int) -> int:
 
 
 def shares(ranges: Iterable[FileRange]) -> Iterator[list[FileRange]]:
-    """Group ranges, in order, so that a folder of small files is not a task a file."""
-    share: list[FileRange] = []
-    size = 0
-    for part in ranges:
-        share.append(part)
-        size += part.end - part.start
-        if size >= SHARE_BYTES:
-            yield share
-            share, size = [], 0
-    if share:
-        yield share
+    """Group ranges, in order, so that a folder of small files is not a task per file."""
+    return batches_of_size(ranges, SHARE_BYTES, lambda part: part.end - part.start)
 
 
 def range_documents(part: FileRange, options: ReadOptions) -> Iterator[str]:

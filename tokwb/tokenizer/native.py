@@ -10,6 +10,7 @@ from tokwb.algorithms.table import ALGORITHMS
 from tokwb.kernel._decoder import Decoder
 from tokwb.kernel._encoder import CompiledEncode, Encoder
 from tokwb.kernel._scanner import JoinScanner, Scanner
+from tokwb.runtime.batching import batches_of_size
 from tokwb.runtime.threads import borrow, map_in_order, thread_count
 from tokwb.text.normalizing import check_text, clusters, normalize
 from tokwb.tokenizer.protocol import Span, StreamDecoder, Tokenizer
@@ -137,22 +138,13 @@ class WholeTextTokenizer(CompiledEncode, NativeTokenizer):
             return result
 
         try:
-            batches = list(_batches(texts))
+            batches = list(batches_of_size(texts, BATCH_CHARACTERS, len))
             threads = min(thread_count(threads), max(1, len(batches)))
             yield from map_in_order(work, batches, threads)
         except (TypeError, AttributeError, UnicodeError):
             for index, text in enumerate(texts):
                 check_text(text, f"text {index}")
             raise
-
-
-def _batches(texts: list[str]) -> Iterator[list[str]]:
-    start = size = 0
-    for end, length in enumerate(map(len, texts), 1):
-        size += length
-        if size >= BATCH_CHARACTERS or end == len(texts):
-            yield texts[start:end]
-            start, size = end, 0
 
 
 class _Stream:
