@@ -97,7 +97,7 @@ def _ranked(old: Vocabulary, new: list[SymbolMerge], pieces: list[bytes]) -> tup
 
 
 def piece_graph(vocabulary: Vocabulary) -> PieceGraph:
-    """A piece needs the two that it is really built from, and they stand in for it.
+    """A piece needs the two that it is really built from, and they are its alternative.
 
     A published model may list other merges for the piece; those never apply, and may go.
     """
@@ -110,7 +110,7 @@ def piece_graph(vocabulary: Vocabulary) -> PieceGraph:
             last = steps[-1].merge
             parts[id_], standing[id_] = (last.left, last.right), -last.rank
 
-    def stand_ins(id_: int, kept: Set[int]) -> Sequence[int]:
+    def alternative(id_: int, kept: Set[int]) -> Sequence[int]:
         return parts[id_] or [byte_ids[byte] for byte in vocabulary.pieces[id_]]
 
-    return PieceGraph(segmenter_maker, parts, stand_ins, standing)
+    return PieceGraph(segmenter_maker, parts, alternative, standing)

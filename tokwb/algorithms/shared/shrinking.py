@@ -11,8 +11,8 @@ from tokwb.runtime.progress import Progress
 from tokwb.text.counts import Words
 from tokwb.vocabulary import Kind, Vocabulary
 
-KEPT_A_ROUND = 0.8
-"""Then the corpus is encoded again, as a piece's stand-ins only estimate what takes its place."""
+KEPT_PER_ROUND = 0.8
+"""Then the corpus is encoded again, as a piece's alternative only estimates what replaces it."""
 
 
 class PieceGraph(NamedTuple):
@@ -21,7 +21,7 @@ class PieceGraph(NamedTuple):
     segmenter_maker: SegmenterMaker
     needs: dict[int, Sequence[int]]
     """For each piece of text, the shorter pieces that must stay as long as it does."""
-    stand_ins: Callable[[int, Set[int]], Sequence[int]]
+    alternative: Callable[[int, Set[int]], Sequence[int]]
     """How a piece would be spelled without it, from the pieces still kept. It may be `LOST`."""
     standing: Sequence[float]
     """Of pieces that the corpus would miss equally, that of the lowest standing goes first."""
@@ -43,7 +43,7 @@ def most_needed(
         progress("Pruning", len(vocabulary) - len(kept), len(vocabulary) - size)
         encoded = EncodedWords.of(words, keeping(vocabulary, kept), graph.segmenter_maker)
         uses = Counter(dict(zip(sorted(kept), encoded.uses(len(kept)), strict=True)))
-        _drop_until(max(size, int(KEPT_A_ROUND * len(kept))), kept, graph, uses, fixed)
+        _drop_until(max(size, int(KEPT_PER_ROUND * len(kept))), kept, graph, uses, fixed)
     return kept
 
 
@@ -60,7 +60,7 @@ def with_needs(ids: Set[int], graph: PieceGraph) -> set[int]:
 def _drop_until(
     size: int, kept: set[int], graph: PieceGraph, uses: Counter[int], fixed: Set[int]
 ) -> None:
-    """Drop the cheapest piece that no other needs, and hand its uses to its stand-ins.
+    """Drop the cheapest piece that no other needs, and hand its uses to its alternative.
 
     The heap holds each such piece once, at a cost that may have risen since; one that comes out
     on top with its cost unchanged is dropped.
@@ -68,9 +68,9 @@ def _drop_until(
 
     def cost_of(id_: int) -> tuple[bool, int, float, int]:
         """Whether text would be lost, which outweighs all else; then the tokens added."""
-        stand_ins = graph.stand_ins(id_, kept) if uses[id_] else ()
-        loses_text = LOST in stand_ins
-        added = uses[id_] * (1 if loses_text else len(stand_ins) - 1)
+        alternative = graph.alternative(id_, kept) if uses[id_] else ()
+        loses_text = LOST in alternative
+        added = uses[id_] * (1 if loses_text else len(alternative) - 1)
         return loses_text, added, graph.standing[id_], -id_
 
     needed_by = Counter(part for id_ in kept for part in graph.needs.get(id_, ()))
@@ -81,8 +81,8 @@ def _drop_until(
         if (current := cost_of(id_)) > cheapest:
             heapq.heappush(heap, current)
             continue
-        for stand_in in graph.stand_ins(id_, kept) if uses[id_] else ():
-            uses[stand_in] += uses[id_]
+        for part in graph.alternative(id_, kept) if uses[id_] else ():
+            uses[part] += uses[id_]
         kept.remove(id_)
         for part in graph.needs.get(id_, ()):
             needed_by[part] -= 1

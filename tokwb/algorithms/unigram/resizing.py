@@ -6,7 +6,6 @@ a piece of it goes, or if a new piece makes a better one.
 
 from collections.abc import Sequence, Set
 from dataclasses import replace
-from typing import NamedTuple
 
 from tokwb.algorithms.shared._spelling import count_characters
 from tokwb.algorithms.shared.conventions import Conventions
@@ -16,6 +15,7 @@ from tokwb.algorithms.shared.options import NEVER_LEARNED, TrainOptions
 from tokwb.algorithms.shared.shrinking import PieceGraph, most_needed
 from tokwb.algorithms.unigram.segmenter import fallback_score, segmenter_maker
 from tokwb.algorithms.unigram.trainer import train_unigram
+from tokwb.algorithms.unigram.word_lattice import Edge, Path, viterbi
 from tokwb.limits import MAX_VOCAB_SIZE
 from tokwb.runtime.progress import Progress
 from tokwb.text.counts import WordCounts
@@ -25,11 +25,6 @@ SCORE_STEP = 1 / SCORE_GRID
 SPARE_CANDIDATES = 512
 """More than a new model spends on bytes and basic characters, which the old one may lack."""
 CANDIDATES_PER_NEW_PIECE = 8
-
-
-class Split(NamedTuple):
-    score: float
-    ids: tuple[int, ...]
 
 
 def grow(
@@ -100,7 +95,7 @@ def _winning_scores(vocabulary: Vocabulary, old: Vocabulary) -> list[float]:
     """
     texts = map(bytes.decode, old.ids_of_kind(Kind.TEXT))
     old_script = set("".join(text for text in texts if len(text.strip()) > 1)) | {" "}
-    splitter, every = _Splitter(vocabulary), set(range(len(vocabulary)))
+    splitter, every = _Alternatives(vocabulary), set(range(len(vocabulary)))
     for id_ in sorted(range(len(old), len(vocabulary)), key=lambda i: len(vocabulary.pieces[i])):
         text = vocabulary.pieces[id_].decode()
         winning = (round(splitter.best_without(id_, every).score / SCORE_STEP) + 1) * SCORE_STEP
@@ -116,11 +111,11 @@ def piece_graph(vocabulary: Vocabulary) -> PieceGraph:
         id_: [ids[character] for character in text if character in ids and character != text]
         for text, id_ in ids.items()
     }
-    stand_ins = _Splitter(vocabulary).stand_ins
-    return PieceGraph(segmenter_maker, characters, stand_ins, vocabulary.scores)
+    alternative = _Alternatives(vocabulary).alternative
+    return PieceGraph(segmenter_maker, characters, alternative, vocabulary.scores)
 
 
-class _Splitter:
+class _Alternatives:
     """Finds the best way to spell a piece with other pieces."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:
@@ -130,21 +125,20 @@ class _Splitter:
         self._fallback = fallback_score(vocabulary)
         self._known: dict[int, tuple[int, ...]] = {}
 
-    def stand_ins(self, id_: int, kept: Set[int]) -> tuple[int, ...]:
+    def alternative(self, id_: int, kept: Set[int]) -> tuple[int, ...]:
         """`kept` only ever shrinks, so a best split stays the best until one of its pieces goes."""
         if id_ not in self._known or not all(part in kept for part in self._known[id_]):
-            self._known[id_] = self.best_without(id_, kept).ids
+            self._known[id_] = self.best_without(id_, kept).ids()
         return self._known[id_]
 
-    def best_without(self, id_: int, kept: Set[int]) -> Split:
-        text = self._pieces[id_].decode()
-        best = [Split(0.0, ())]
+    def best_without(self, id_: int, kept: Set[int]) -> Path:
+        """The Viterbi split of a piece into others of `kept`, or into bytes where none fits."""
+        text, lattice = self._pieces[id_].decode(), []
         for end, character in enumerate(text, 1):
-            as_bytes = (self._byte_ids[byte] for byte in character.encode())
-            winner = Split(best[-1].score + self._fallback, (*best[-1].ids, *as_bytes))
-            for start, (score, ids) in enumerate(best):
-                last = self._ids.get(text[start:end], id_)
-                if last != id_ and last in kept and score + self.scores[last] > winner.score:
-                    winner = Split(score + self.scores[last], (*ids, last))
-            best.append(winner)
-        return best[-1]
+            as_bytes = tuple(self._byte_ids[byte] for byte in character.encode())
+            edges = [Edge(end - 1, as_bytes, self._fallback)]
+            for start in range(end):
+                if (last := self._ids.get(text[start:end], id_)) != id_ and last in kept:
+                    edges.append(Edge(start, (last,), self.scores[last]))
+            lattice.append(edges)
+        return viterbi(lattice)

@@ -63,7 +63,7 @@ def piece_graph(vocabulary: Vocabulary) -> PieceGraph:
         for text, id_ in ids.items()
     }
 
-    def stand_ins(id_: int, kept: Set[int]) -> Sequence[int]:
+    def alternative(id_: int, kept: Set[int]) -> Sequence[int]:
         """Longest match first, among the other pieces."""
         rest, split = vocabulary.pieces[id_].decode(), []
         while rest:
@@ -76,4 +76,4 @@ def piece_graph(vocabulary: Vocabulary) -> PieceGraph:
         return split
 
     # Published vocabularies list their pieces from the most frequent down.
-    return PieceGraph(segmenter_maker, needs, stand_ins, [-id_ for id_ in range(len(vocabulary))])
+    return PieceGraph(segmenter_maker, needs, alternative, [-id_ for id_ in range(len(vocabulary))])
