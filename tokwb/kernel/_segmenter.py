@@ -23,7 +23,12 @@ class Segmenter:
         There must be at least one, and no more than the word has bytes.
         """
         with cython.gil:
-            raise NotImplementedError
+            self.ids = self.segment_word(word[:size])
+        return 0
+
+    def segment_word(self, word: bytes) -> list[int]:
+        """The ids of `word`. A plain Python segmenter overrides this, not `segment`."""
+        raise NotImplementedError
 
     def free_scratch(self) -> None:
         """Give back the memory that a long word took."""
