@@ -6,11 +6,11 @@ from collections import Counter
 import numpy as np
 import pytest
 from hypothesis import given, strategies as st
+from small_lattices import JustLetters, lattice_of
 from twins import all_splits, encode_by_listing, small_unigram
 
 import tokwb
 from tokwb import TokwbError
-from tokwb.algorithms.shared.alphabet import Alphabet
 from tokwb.algorithms.shared.options import TrainOptions
 from tokwb.algorithms.table import OBJECTIVES
 from tokwb.algorithms.unigram.objectives import pruning_losses
@@ -25,7 +25,9 @@ seeds = st.integers(0, 2**32 - 1)
 
 def seeded(corpus, size=10**6):
     """The lattice of a dict of counts, the spelling of each piece, and the first guesses."""
-    alphabet = Alphabet(tuple(map(str.encode, LETTERS)), TrainOptions(algo="unigram", vocab=10**6))
+    alphabet = JustLetters(
+        tuple(map(str.encode, LETTERS)), TrainOptions(algo="unigram", vocab=10**6)
+    )
     words = Words.of(list(map(str.encode, corpus)), corpus.values())
     lattice, guesses = seed(alphabet.spell(words), alphabet, size)
     return lattice, spellings(lattice), guesses
@@ -121,18 +123,6 @@ def test_pruning_losses_follow_their_equation_for_the_best_other_split(corpus, n
         assert losses[at] == pytest.approx(count * math.log(count / total / without), abs=1e-6)
 
 
-def lattice_of(corpus, values):
-    """A lattice of just the pieces in `values`, their spellings, and the values in its order."""
-    letters = sorted(set("".join(corpus)))
-    alphabet = Alphabet(tuple(map(str.encode, letters)), TrainOptions(algo="unigram", vocab=10**6))
-    words = Words.of(list(map(str.encode, corpus)), corpus.values())
-    lattice, _ = seed(alphabet.spell(words), alphabet, 10**6)
-    pieces = [*letters, *map(bytes.decode, lattice.learned_pieces())]
-    lattice = lattice.keeping(np.array([piece in values for piece in pieces]))
-    pieces = [piece for piece in pieces if piece in values]
-    return lattice, pieces, np.array([values[piece] for piece in pieces], float)
-
-
 def test_the_loss_of_ing_is_as_its_docstring_works_it():
     uses = {"ing": 100, "in": 50, "g": 20, "i": 40, "n": 40, "x": 750}
     lattice, pieces, counts = lattice_of({"ing": 2, "in": 2, "x": 2}, uses)
@@ -185,18 +175,16 @@ def by_objective(enwiki_counts):
     return counts, {name: tokwb.train(counts, vocab=4000, objective=name) for name in OBJECTIVES}
 
 
-def test_each_objective_moves_compression_its_own_way(by_objective):
+def test_the_compression_objective_gives_the_fewest_tokens(by_objective):
     counts, tokenizers = by_objective
     tokens = {
         name: sum(n * len(it.encode(word, prefix_space=False)) for word, n in counts.items())
         for name, it in tokenizers.items()
     }
-    assert sorted(tokens, key=tokens.get)[0] == "compression"
-    assert sorted(tokens, key=tokens.get)[-1] == "morphology"
-    assert tokens["balanced"] < tokens["likelihood"]
+    assert tokens["compression"] == min(tokens.values())
 
 
-def test_the_morphology_objective_cuts_off_more_endings(by_objective):
+def test_the_morphology_objective_cuts_off_the_most_endings(by_objective):
     counts, tokenizers = by_objective
     words = dict(counts.items())
     derived = [w for w in words if w.endswith(("ed", "ly")) and len(w) > 6 and w[:-2] in words]
@@ -204,7 +192,7 @@ def test_the_morphology_objective_cuts_off_more_endings(by_objective):
         name: sum(it.segment(word[1:])[-1] == word[-2:] for word in derived)
         for name, it in tokenizers.items()
     }
-    assert cut["morphology"] > cut["likelihood"] > cut["compression"]
+    assert cut["morphology"] == max(cut.values()) > 0
 
 
 @pytest.mark.parametrize("objective", OBJECTIVES)

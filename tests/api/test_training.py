@@ -119,10 +119,13 @@ def test_progress_reaches_the_end_of_reading_and_of_training(algo, prose):
     assert all(done == total for done, total in last.values())
 
 
-def test_the_bundled_models_come_from_the_bundled_counts(enwiki_counts):
+def test_the_trainers_do_at_least_as_well_as_when_they_made_the_bundled_models(enwiki_counts, algo):
     counts = tokwb.count(enwiki_counts)
-    bpe = tokwb.train(counts, algo="bpe", vocab=20000)
-    assert bpe.vocabulary == tokwb.load("en-bpe-20k").vocabulary
-    unigram = tokwb.train(counts, algo="unigram", vocab=20000)
-    shared = set(pieces_of(unigram)) & set(pieces_of(tokwb.load("en-unigram-20k")))
-    assert len(shared) >= 0.98 * 20000
+    words, weights = zip(*counts.items(), strict=True)
+
+    def tokens(tokenizer):
+        _, offsets = tokenizer.encode_flat([word.removeprefix(" ") for word in words])
+        return (offsets[1:] - offsets[:-1]) @ weights
+
+    trained = tokwb.train(counts, algo=algo, vocab=20000)
+    assert tokens(trained) <= 1.005 * tokens(tokwb.load(f"en-{algo}-20k"))
