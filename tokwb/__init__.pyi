@@ -1,6 +1,12 @@
 # The public names. Type checkers read this list, and so does `__init__.py`.
 
 from . import lm as lm
+from .algorithms.shared.tracing import (
+    TracedPair as TracedPair,
+    TracedPiece as TracedPiece,
+    TracedWord as TracedWord,
+    TraceStep as TraceStep,
+)
 from .analysis.comparison import (
     Comparison as Comparison,
     Segmentation as Segmentation,
@@ -26,6 +32,7 @@ from .analysis.inspection import (
     inspect as inspect,
 )
 from .analysis.shared_pieces import Overlap as Overlap, overlap as overlap
+from .analysis.tracing import Trace as Trace, trace as trace
 from .api.bulk import EncodedFiles as EncodedFiles, encode_files as encode_files
 from .api.conversion import Conversion as Conversion, convert as convert
 from .api.loading import load as load
@@ -48,3 +55,4 @@ from .tokenizer.protocol import StreamDecoder as StreamDecoder, Tokenizer as Tok
 from .version import __version__ as __version__
 from .views.report.html import html_report as html_report
 from .views.report.markdown import markdown_report as markdown_report
+from .views.trace_page import html_trace as html_trace

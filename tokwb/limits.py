@@ -13,6 +13,8 @@ KEPT_WORD_BYTES = 2**16
 """After a longer text or word, a tokenizer gives back the memory that it took."""
 MAX_COMPARE_CHARACTERS = 100_000
 MAX_EXPLAIN_CHARACTERS = 1000
+MAX_TRACE_CHARACTERS = 20_000
+MAX_TRACE_STEPS = 500
 MAX_NBEST = 1000
 MAX_SEED = 2**32 - 1
 MIN_TEMPERATURE = 0.001
@@ -27,7 +29,7 @@ MAX_WORD_BYTES = 2048
 
 MAX_PATTERN_REPEATS = 1_000_000
 PATTERN_SECONDS = 5.0
-PATTERN_SECONDS_A_CHARACTER = 2e-5
+PATTERN_SECONDS_PER_CHARACTER = 2e-5
 """Together, how long a pattern that is not a named one may take over one text."""
 
 BERT_WORD_LIMIT = 100

@@ -13,6 +13,8 @@ from tokwb.formats import native, vocab_txt
 
 PAGE = Path(__file__).parents[2] / "docs" / "limits.md"
 ROW = r"\| ([\d,.]+) ?(\w*) \| `(\w+)`"
+NEVER_MET = {"KEPT_TEXT_BYTES", "KEPT_WORD_BYTES"}
+"""Sizes of buffers, which no input is refused or changed for."""
 UNITS = {"MiB": 2**20, "GiB": 2**30}
 
 
@@ -21,7 +23,11 @@ def test_the_page_has_every_limit_at_its_value():
         name: json.loads(number.replace(",", "")) * UNITS.get(unit, 1)
         for number, unit, name in re.findall(ROW, PAGE.read_text("utf-8"))
     }
-    real = {name: value for name, value in vars(limits).items() if name.isupper()}
+    real = {
+        name: value
+        for name, value in vars(limits).items()
+        if name.isupper() and name not in NEVER_MET
+    }
     assert stated == real | {"MAX_PIECE_LENGTH": MAX_PIECE_LENGTH}
 
 

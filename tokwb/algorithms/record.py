@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tokwb.algorithms.shared.conventions import Conventions
 
 if TYPE_CHECKING:  # a first `encode` loads the table, and must not load the trainers with it
+    from tokwb.algorithms.shared.alphabet import Alphabet
     from tokwb.algorithms.shared.explanation import Explained, Explanation
     from tokwb.algorithms.shared.options import TrainOptions
     from tokwb.algorithms.shared.shrinking import PieceGraph
+    from tokwb.algorithms.shared.tracing import TraceStep
     from tokwb.runtime.progress import Progress
     from tokwb.text.counts import WordCounts
     from tokwb.vocabulary import Vocabulary
 
     SegmenterMaker = Callable[[Vocabulary], Callable[[], object]]
     """Makes a vocabulary ready. Each call of the result gives one thread its `Segmenter`."""
+    Tracer = Callable[[WordCounts, Alphabet], tuple[Vocabulary, Iterator[TraceStep]]]
+    """Runs the trainer on an alphabet, and gives its steps as well as its result."""
 
 
 class Training(NamedTuple):
@@ -72,6 +76,7 @@ class Algorithm(NamedTuple):
     sampling: Callable[[], Sampling] | None = None
     resizing: Callable[[], Resizing] | None = None
     explaining: Callable[[], Explaining] | None = None
+    tracing: Callable[[], Tracer] | None = None
     objectives: tuple[str, ...] = ()
     """The choices for `--objective`."""
     conventions: Conventions = Conventions()

@@ -15,7 +15,7 @@ from tokwb.errors import TokwbError, check_choice
 from tokwb.text.rules import TRAINING_RULES
 
 if TYPE_CHECKING:
-    from tokwb.algorithms.record import SegmenterMaker
+    from tokwb.algorithms.record import SegmenterMaker, Tracer
 
 
 def _unigram_training() -> Training:
@@ -48,12 +48,19 @@ def _unigram_explaining() -> Explaining:
     return Explaining(with_splits, outscored)
 
 
+def _unigram_tracing() -> Tracer:
+    from tokwb.algorithms.unigram.tracing import trace_unigram
+
+    return trace_unigram
+
+
 UNIGRAM = Algorithm(
     name="unigram",
     title="unigram",
     training=_unigram_training,
     segmenting=_unigram_segmenting,
     explaining=_unigram_explaining,
+    tracing=_unigram_tracing,
     sampling=_unigram_sampling,
     resizing=_unigram_resizing,
     objectives=("likelihood", "compression", "morphology", "balanced"),
@@ -93,12 +100,19 @@ def _bpe_explaining() -> Explaining:
     return Explaining(with_merges, merged_otherwise, steps_towards=steps_towards)
 
 
+def _bpe_tracing() -> Tracer:
+    from tokwb.algorithms.bpe.tracing import trace_bpe
+
+    return trace_bpe
+
+
 BPE = Algorithm(
     name="bpe",
     title="BPE",
     training=_bpe_training,
     segmenting=_bpe_segmenting,
     explaining=_bpe_explaining,
+    tracing=_bpe_tracing,
     sampling=_bpe_sampling,
     resizing=_bpe_resizing,
     conventions=Conventions(word_rules=(*TRAINING_RULES, "pattern")),
@@ -136,6 +150,12 @@ def _wordpiece_resizing() -> Resizing:
     return Resizing(grow, piece_graph)
 
 
+def _wordpiece_tracing() -> Tracer:
+    from tokwb.algorithms.wordpiece.tracing import trace_wordpiece
+
+    return trace_wordpiece
+
+
 WORDPIECE = Algorithm(
     name="wordpiece",
     title="WordPiece",
@@ -143,6 +163,7 @@ WORDPIECE = Algorithm(
     segmenting=_wordpiece_segmenting,
     resizing=_wordpiece_resizing,
     explaining=_wordpiece_explaining,
+    tracing=_wordpiece_tracing,
     conventions=BERT_CONVENTIONS,
     tokenizers_model="WordPiece",
 )

@@ -24,6 +24,7 @@ COMMANDS = (
     "compare",
     "diff",
     "explain",
+    "trace",
     "inspect",
     "eval",
     "lm",

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from tokwb.errors import TokwbError
-from tokwb.limits import MAX_PATTERN_REPEATS, PATTERN_SECONDS, PATTERN_SECONDS_A_CHARACTER
+from tokwb.limits import MAX_PATTERN_REPEATS, PATTERN_SECONDS, PATTERN_SECONDS_PER_CHARACTER
 
 _CONTRACTION = "(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 _CL100K = (
@@ -101,7 +101,7 @@ def _splitter(pattern: str) -> Splitter:
         return compiled.findall
 
     def split(text: str) -> list[str]:
-        seconds = PATTERN_SECONDS + PATTERN_SECONDS_A_CHARACTER * len(text)
+        seconds = PATTERN_SECONDS + PATTERN_SECONDS_PER_CHARACTER * len(text)
         try:
             spans = [match.span() for match in compiled.finditer(text, timeout=seconds)]
         except (TimeoutError, MemoryError):

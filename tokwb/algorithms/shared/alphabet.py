@@ -139,9 +139,14 @@ def _required_pieces(options: TrainOptions) -> set[bytes]:
     return {character.encode() for character in ALWAYS_COVERED + "".join(options.special_tokens)}
 
 
+def least_size(options: TrainOptions) -> int:
+    """The size of a vocabulary that learns nothing: reserved tokens and the smallest alphabet."""
+    return len(_reserved_pieces(options)) + len(_required_pieces(options))
+
+
 def check_size(options: TrainOptions) -> None:
     """Refuse a size that cannot hold even the reserved tokens and the smallest alphabet."""
-    least = len(_reserved_pieces(options)) + len(_required_pieces(options))
+    least = least_size(options)
     if options.vocab < least:
         raise TokwbError(
             f"--vocab {options.vocab} is too small: the basic pieces and the "
