@@ -127,6 +127,9 @@ class WordTable:
         """
         if 3 * (self.used + words) > 2 * cython.cast(Size, self.entries.size()):
             self.make_room(self.used + words)
+        most_spelled: Size = self.spellings.size() + self.ends[words - 1] - start
+        if cython.cast(Size, self.spellings.capacity()) < most_spelled:
+            self.spellings.reserve(2 * most_spelled)
         self.start_lookups(start, words)
         for word in range(words):
             lookup: cython.pointer[Lookup] = cython.address(self.lookups[word])
@@ -156,10 +159,11 @@ class WordTable:
 
     @cython.cfunc
     @cython.nogil
+    @cython.exceptval(check=False)
     def search(
         self, lookup: cython.pointer[Lookup], word: Text, size: Size
     ) -> cython.pointer[Entry]:
-        """The word's entry, which is made if there is none.
+        """The word's entry, which is made if there is none. There must be room for it.
 
         It changes places with a rarer word just before it, so frequent words come to be at home.
         """

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from itertools import islice
 from typing import BinaryIO
 
+from tokwb.corpus._words import shown_rows
 from tokwb.corpus.reading import BOM, OnBytes, display_name, line_place, open_text, read_lines
 from tokwb.errors import TokwbError, warn
 from tokwb.limits import MAX_TOTAL_COUNT
@@ -26,9 +26,7 @@ def write_counts(counts: WordCounts, file: BinaryIO) -> None:
     settings = {"format": counts.rules.file_format} | counts.rules.settings()
     shown = (f"{name}={_show_setting(value)}" for name, value in settings.items())
     file.write(f"{_MARK} {' '.join(shown)}\n".encode())
-    rows = zip(counts.words.spellings(), counts.words.counts, strict=True)
-    while lines := [f"{show(word)}\t{count}\n" for word, count in islice(rows, _ROWS_AT_A_TIME)]:
-        file.write("".join(lines).encode())
+    file.write(shown_rows(counts.words, show))
 
 
 def save_counts(counts: WordCounts, path: StrPath) -> None:

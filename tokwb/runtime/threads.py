@@ -36,8 +36,12 @@ def map_in_order(
         return
     # Imported here because a first `tokwb.encode` should not pay for it.
     from concurrent.futures import Future, ThreadPoolExecutor
+    from threading import Event, current_thread
 
-    pool = ThreadPoolExecutor(threads - 1)
+    abandoned = Event()
+    pool = ThreadPoolExecutor(
+        threads - 1, initializer=lambda: vars(current_thread()).update(abandoned=abandoned)
+    )
     pending: deque[tuple[Item, Future[Result]]] = deque()
 
     def first_result() -> Result:
@@ -61,7 +65,19 @@ def map_in_order(
         while pending:
             yield first_result()
     finally:
+        abandoned.set()
         pool.shutdown(cancel_futures=True)
+
+
+def checkpoint() -> None:
+    """Let Ctrl-C end a long task, which calls this now and then.
+
+    Only the main thread sees the signal. The others stop here, once their results are not wanted.
+    """
+    from threading import current_thread
+
+    if (abandoned := vars(current_thread()).get("abandoned")) and abandoned.is_set():
+        raise KeyboardInterrupt
 
 
 def run_all(work: Callable[[Item], None], items: Iterable[Item], threads: int) -> None:

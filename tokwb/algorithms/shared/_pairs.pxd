@@ -18,12 +18,17 @@ cdef struct Pair:
     size_t first  # its places are `places[first:]`, up to the next pair's
 
 
+cdef struct Touch:  # a place whose token starts a pair that the running merge has made
+    int32_t place
+    int32_t pair
+
+
 cdef class PairCorpus:
     cdef vector[Token, LargePages[Token]] tokens
     cdef vector[int64_t] weights
     cdef vector[Pair, LargePages[Pair]] pairs
     cdef vector[int32_t, LargePages[int32_t]] places
-    cdef vector[int32_t, LargePages[int32_t]] touched
+    cdef vector[Touch] touched
     cdef vector[int32_t] with_left
     cdef vector[int32_t] with_right
 
@@ -36,4 +41,7 @@ cdef class PairCorpus:
         self, int32_t* known, int32_t left, int32_t right, int32_t first_new
     ) except -1 nogil
     cdef int move(self, int32_t place, int32_t pair, int64_t weight) except -1 nogil
+    cdef int file_first_places(self) except -1 nogil
     cdef int file_places(self, size_t first_new) except -1 nogil
+    cdef int make_lists(self, size_t first_new) except -1 nogil
+    cdef void file(self, Touch touch) noexcept nogil

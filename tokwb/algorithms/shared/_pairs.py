@@ -27,7 +27,7 @@ listed, and are skipped.
 
 import cython
 from cython.cimports.libc.stdint import int32_t, int64_t
-from cython.cimports.tokwb.algorithms.shared._pairs import Pair, Token
+from cython.cimports.tokwb.algorithms.shared._pairs import Pair, Token, Touch
 from cython.cimports.tokwb.kernel.pair_table import (
     PairTable,
     add_pair,
@@ -56,8 +56,7 @@ class PairCorpus:
             self.places.reserve(3 * symbols.shape[0])
             self.pairs.reserve(symbols.shape[0])
             self.lay_out(symbols, starts, weights)
-            self.file_places(0)
-            self.touched.shrink_to_fit()
+            self.file_first_places()
 
     def symbols_of(self, pair: int32_t) -> tuple[int, int]:
         """The left and right symbols of the pair with this number."""
@@ -97,7 +96,6 @@ class PairCorpus:
         seen.used = 0
         reserve_pairs(cython.address(seen), 1024)
         self.tokens.reserve(symbols.shape[0])
-        self.touched.reserve(symbols.shape[0])
         for word in range(weights.shape[0]):
             if self.weights.empty() or self.weights.back() != weights[word]:
                 self.weights.push_back(weights[word])
@@ -112,9 +110,8 @@ class PairCorpus:
                 place: int32_t = self.tokens.size()
                 before: int32_t = place - 1 if at > starts[word] else -1
                 self.tokens.push_back(Token(pair, before, place + 1, self.weights.size() - 1))
-                self.touched.push_back(place)
-        for token in self.tokens:
-            self.pairs[token.pair].count += self.weights[token.weight]
+                self.pairs[pair].count += weights[word]
+                self.pairs[pair].first += 1
         self.tokens.push_back(Token(-1, -1, -1, 0))  # so that every token has one after it
         return 0
 
@@ -173,27 +170,52 @@ class PairCorpus:
         self.pairs[self.tokens[place].pair].count -= weight
         self.pairs[pair].count += weight
         self.tokens[place].pair = pair
-        if self.touched.empty() or self.touched.back() != place:
-            self.touched.push_back(place)
+        if not self.touched.empty() and self.touched.back().place == place:  # as in `a b a b`
+            self.pairs[self.touched.back().pair].first -= 1
+            self.touched.pop_back()
+        self.touched.push_back(Touch(place, pair))
+        self.pairs[pair].first += 1
+        return 0
+
+    # Places are listed under their pairs by a counting sort, which keeps them in order. Until
+    # then, a new pair's `first` counts its places.
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def file_first_places(self) -> cython.int:
+        self.make_lists(0)
+        last: int32_t = self.tokens.size() - 2  # the very last token belongs to no word
+        for place in range(last, -1, -1):
+            self.file(Touch(place, self.tokens[place].pair))
         return 0
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def file_places(self, first_new: cython.size_t) -> cython.int:
-        """List the touched places under their new pairs: a counting sort, which keeps order."""
-        for place in self.touched:
-            self.pairs[self.tokens[place].pair].first += 1
+        self.make_lists(first_new)
+        while not self.touched.empty():
+            self.file(self.touched.back())
+            self.touched.pop_back()
+        return 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def make_lists(self, first_new: cython.size_t) -> cython.int:
+        """Give each new pair its stretch of `places`, and leave `first` at the end of that."""
         end: cython.size_t = self.places.size()
         for pair in range(first_new, self.pairs.size()):
             end += self.pairs[pair].first
             self.pairs[pair].first = end
         self.places.resize(end)
-        while not self.touched.empty():
-            its_pair: cython.pointer[Pair] = cython.address(
-                self.pairs[self.tokens[self.touched.back()].pair]
-            )
-            its_pair.first -= 1
-            self.places[its_pair.first] = self.touched.back()
-            self.touched.pop_back()
         return 0
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def file(self, touch: Touch) -> cython.void:
+        self.pairs[touch.pair].first -= 1
+        self.places[self.pairs[touch.pair].first] = touch.place

@@ -5,7 +5,7 @@ from array import array
 from typing import Any
 
 import cython
-from cython.cimports.cpython.buffer import PyBUF_READ
+from cython.cimports.cpython.buffer import PyBUF_READ, PyBuffer_FillInfo
 from cython.cimports.cpython.memoryview import PyMemoryView_FromMemory
 from cython.cimports.libc.stdint import int32_t, int64_t, uint32_t
 from cython.cimports.libcpp.vector import vector
@@ -37,6 +37,17 @@ def count_characters(
     return found
 
 
+@cython.final
+@cython.cclass
+class Symbols:
+    """Lends its numbers as a buffer. They are read at random, so they stay in large pages."""
+
+    numbers: vector[int32_t, LargePages[int32_t]]
+
+    def __getbuffer__(self, view: cython.pointer[Py_buffer], flags: cython.int):  # type: ignore  # noqa: F821
+        PyBuffer_FillInfo(view, self, self.numbers.data(), 4 * self.numbers.size(), True, flags)
+
+
 def spell_words(
     text: bytes,
     ends: cython.const[uint32_t][::1],
@@ -53,10 +64,11 @@ def spell_words(
     symbol_of.resize(CODE_POINTS * (1 if ord(" ") in symbols_by_code else 2), END)
     for its_code, its_symbol in symbols_by_code.items():
         symbol_of[its_code] = its_symbol
-    symbols = cython.declare(vector[int32_t, LargePages[int32_t]])
+    spelled: Symbols = Symbols()
+    symbols = cython.address(spelled.numbers)
     starts: vector[int32_t] = [0]
     weights = cython.declare(vector[int64_t])
-    symbols.reserve(len(text) + ends.shape[0])
+    symbols.reserve(len(text) + ends.shape[0] + 1)
     words: Text = text
     at: Size = 0
     with cython.nogil:
@@ -75,7 +87,7 @@ def spell_words(
                     starts.push_back(symbols.size())
                     weights.push_back(counts[word])
     return [
-        to_array("i", symbols.data(), 4 * symbols.size()),
+        memoryview(spelled).cast("i") if symbols.size() else array("i"),
         to_array("i", starts.data(), 4 * starts.size()),
         to_array("q", weights.data(), 8 * weights.size()),
     ]

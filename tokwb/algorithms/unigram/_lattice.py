@@ -70,18 +70,15 @@ class Expectation:
     def add_counts(self, first: Size, last: Size) -> None:
         """The E step for these words: add the probability of each edge to its piece's count."""
         sums: cython.pointer[int64_t] = cython.address(self.sums[0])
-        edges: cython.pointer[Edge] = self.edges.data()
         with cython.nogil:
-            for word in range(first, last):
-                self.weigh_edges(word, self.weights[word] * self.unit)
-                for at in range(self.edge_count):
-                    sums[edges[at].piece] += cython.cast(int64_t, edges[at].mass)
+            for word in range(last - 1, first - 1, -1):
+                self.weigh_edges(word, self.weights[word] * self.unit, sums)
 
     def add_losses(self, first: Size, last: Size) -> None:
         """Add each edge's loss to its piece's: minus the log probability of avoiding the edge."""
         with cython.nogil:
-            for word in range(first, last):
-                self.weigh_edges(word, 1)
+            for word in range(last - 1, first - 1, -1):
+                self.weigh_edges(word, 1, cython.NULL)
                 weight: cython.double = self.weights[word] * self.unit
                 for at in range(self.edge_count):
                     loss: cython.double = -log(max(TINY, self.chance_to_avoid(at)))
@@ -111,23 +108,27 @@ class Expectation:
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def weigh_edges(self, word: Size, weight: cython.double) -> cython.void:
-        """Forward-backward. Each edge's mass becomes `weight` times the chance that it is used."""
+    def weigh_edges(
+        self, word: Size, weight: cython.double, sums: cython.pointer[int64_t]
+    ) -> cython.void:
+        """Forward-backward. Each edge's mass becomes `weight` times the chance that it is used.
+
+        With `sums`, that goes to the sum of the edge's piece instead.
+        """
         start: int32_t = self.starts[word]
         length: int32_t = self.starts[word + 1] - 1 - start
-        self.prefetch_pieces(start + LOOK_AHEAD, length + 1)
         self.backward(start, length)
-        self.forward(length, weight)
+        self.forward(length, weight, sums)
 
     @cython.cfunc
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def prefetch_pieces(self, start: Size, length: Size) -> cython.void:
-        for position in range(start, min(start + length, self.longest.shape[0])):
-            piece: int32_t = max(0, self.longest[position])
-            prefetch(cython.address(self.pieces[piece]))
-            prefetch(cython.address(self.sums[piece]))
+    def look_ahead(self, position: Size) -> cython.void:
+        """Words and their positions are both taken last first, so this piece is needed soon."""
+        piece: int32_t = max(0, self.longest[max(0, position - LOOK_AHEAD)])
+        prefetch(cython.address(self.pieces[piece]))
+        prefetch(cython.address(self.sums[piece]))
 
     @cython.cfunc
     @cython.inline
@@ -144,6 +145,7 @@ class Expectation:
         edge: cython.pointer[Edge] = self.edges.data()
         beta[length] = 1
         for at in range(length - 1, -1, -1):
+            self.look_ahead(start + at)
             total: cython.double = 0
             piece: int32_t = self.longest[start + at]
             while piece >= 0:
@@ -163,7 +165,9 @@ class Expectation:
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def forward(self, length: int32_t, weight: cython.double) -> cython.void:
+    def forward(
+        self, length: int32_t, weight: cython.double, sums: cython.pointer[int64_t]
+    ) -> cython.void:
         """From the start: gamma[i] flows on along the edges from i, in proportion to their mass."""
         gamma: cython.pointer[cython.double] = self.gamma.data()
         inverse_beta: cython.pointer[cython.double] = self.inverse_beta.data()
@@ -173,7 +177,10 @@ class Expectation:
             start: cython.short = edges[at].start
             flow: cython.double = gamma[start] * (edges[at].mass * inverse_beta[start])
             gamma[edges[at].end] += flow
-            edges[at].mass = flow
+            if sums:
+                sums[edges[at].piece] += cython.cast(int64_t, flow)
+            else:
+                edges[at].mass = flow
 
 
 def find_alternatives(
@@ -194,6 +201,10 @@ def find_alternatives(
     parts = cython.declare(vector[int32_t])
     with cython.nogil:
         for whole in range(first, last):
+            prefetch(cython.address(longest[positions[min(whole + 8, last - 1)]]))
+            soon: Size = min(whole + 4, last - 1)
+            for at in range(1, pieces[soon].length):
+                prefetch(cython.address(pieces[longest[positions[soon] + at]]))
             length: int32_t = pieces[whole].length
             best[length] = 1
             for at in range(length - 1, -1, -1):
@@ -211,3 +222,12 @@ def find_alternatives(
                 parts.push_back(step[done])
                 done += pieces[step[done]].length
     return cython.cast(cython.p_char, parts.data())[: parts.size() * cython.sizeof(int32_t)]
+
+
+def renumber(
+    longest: cython.const[int32_t][::1], numbers: cython.const[int32_t][::1], out: int32_t[::1]
+) -> None:
+    """`out[:] = numbers[longest + 1]`, which NumPy would do through a copy, and with the GIL."""
+    with cython.nogil:
+        for at in range(longest.shape[0]):
+            out[at] = numbers[longest[at] + 1]

@@ -14,8 +14,12 @@ from cython.cimports.libcpp.algorithm import sort
 from cython.cimports.libcpp.vector import vector
 from cython.cimports.tokwb.kernel.primitives import Size, prefetch
 
+from tokwb.runtime.threads import checkpoint
+
 END = cython.declare(cython.const[int32_t], -1)
 WORTH_COUNTING = cython.declare(cython.const[int64_t], 16)  # symbols scanned, per suffix sorted
+LONG_SORT = cython.declare(cython.const[int32_t], 1 << 16)  # suffixes
+SHORT_SORT = cython.declare(cython.const[int32_t], 32)
 
 Substring = cython.struct(count=int64_t, first=int32_t, last=int32_t, length=int64_t)
 
@@ -73,6 +77,9 @@ class SubstringFinder:
         """
         if last - first == 1:
             return self.visit_lone(first, length)
+        if last - first > LONG_SORT:  # in DNA, a quarter of the corpus starts with each letter
+            with cython.gil:
+                checkpoint()
         self.sort_by_symbol_at(first, last, length)
         count: int64_t = 0
         continuations: int32_t = 0
@@ -125,7 +132,8 @@ class SubstringFinder:
         for at in range(size):
             symbol: uint64_t = self.symbols[order[at] + offset] + 1
             keys[at] = symbol << 32 | order[at]
-            prefetch(cython.address(self.weights[order[at]]))
+            if size <= SHORT_SORT:  # the search ends soon, and then reads these
+                prefetch(cython.address(self.weights[order[at]]))
         if WORTH_COUNTING * size > self.alphabet_size:
             return self.sort_by_counting(keys, order, size)
         sort(keys, keys + size)

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tokwb.algorithms.unigram._lattice import Expectation, find_alternatives
+from tokwb.algorithms.unigram._lattice import Expectation, find_alternatives, renumber
 from tokwb.runtime.threads import borrow, map_in_order, run_all
 
 Ints = NDArray[np.int32]
@@ -119,12 +119,19 @@ class Lattice:
         heirs = np.where(kept, np.arange(len(self), dtype=np.int32), self.prefixes)
         while not kept[heirs].all():
             heirs = heirs[heirs]
-        # The last entry is where -1 looks, so "no piece" stays that.
-        new_numbers = np.append((np.cumsum(kept) - 1)[heirs], -1).astype(np.int32)
+        # Piece `i` becomes `numbers[i + 1]`, and -1, which is no piece, stays that.
+        numbers = np.append(-1, (np.cumsum(kept) - 1)[heirs]).astype(np.int32)
+        longest = np.empty_like(self.longest)
+
+        def renumber_from(first: int) -> None:
+            stretch = slice(first, first + 4 * _POSITIONS_PER_TASK)
+            renumber(self.longest[stretch], numbers, longest[stretch])
+
+        run_all(renumber_from, range(0, len(longest), 4 * _POSITIONS_PER_TASK), self.threads)
         return replace(
             self,
-            longest=new_numbers[self.longest],
-            prefixes=new_numbers[self.prefixes[kept]],
+            longest=longest,
+            prefixes=numbers[self.prefixes[kept] + 1],
             lengths=self.lengths[kept],
             positions=self.positions[kept],
         )
