@@ -35,13 +35,13 @@ PUBLISHED = {
 PUBLISHED_FAVOURITES = ["`_H _L _M _T _B`", "`s . , ed d ing e ly`"]
 FIGURE_HEADERS = [
     "",
-    "Tokens a word",
-    "Tokens a word type",
+    "Tokens per word",
+    "Tokens per word type",
     "Boundary P / R / F1, weighted",
     "By type",
     "Collapse at rank",
     "Mean piece length",
-    "Bytes a token",
+    "Bytes per token",
 ]
 LINE_STYLES = ("-", "--", ":")
 

@@ -20,11 +20,11 @@ OURS = {
 }
 HEADINGS = [
     "Model",
-    "Bytes a token",
+    "Bytes per token",
     "Boundary F1",
     "F1, weighted",
-    "Bits a byte",
-    "Bytes a token, Japanese",
+    "Bits per byte",
+    "Bytes per token, Japanese",
 ]
 
 

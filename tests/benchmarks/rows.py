@@ -164,7 +164,7 @@ def compression_rows(shop, corpus, heldout):
         models = {f"{SP} {algo}": shop.peer_train(SP, algo, corpus) for algo in algos}
         yield Row(
             f"bytes-{kind}",
-            f"Bytes a token, {kind}, {heldout.name}",
+            f"Bytes per token, {kind}, {heldout.name}",
             shop.loop("tokwb", shop.train(kind, corpus), "flat", heldout),
             [replace(shop.loop(n, made, "flat", heldout), slow=True) for n, made in models.items()],
             targets=[Target("bytes_per_token", tuple(models), least=least)],

@@ -7,7 +7,7 @@ LABELS = {
     "speed": "speed",
     "seconds": "time",
     "peak_mb": "peak memory",
-    "bytes_per_token": "bytes a token",
+    "bytes_per_token": "bytes per token",
     "ids": "ids",
 }
 

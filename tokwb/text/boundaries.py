@@ -31,7 +31,7 @@ class Cut(IntEnum):
     BEFORE_THE_SPACE = 3
 
 
-Step = Callable[[Class, Class], tuple[Cut, Class]]
+Transition = Callable[[Class, Class], tuple[Cut, Class]]
 """From the state and the next character's class to a cut and the next state."""
 
 _CLASS_PATTERNS = {
@@ -74,7 +74,7 @@ def step_by_space(state: Class, next_class: Class) -> tuple[Cut, Class]:
 
 
 @cache
-def step_table(step: Step) -> "array[int]":
+def step_table(step: Transition) -> "array[int]":
     """For each class, a 64-bit row with a byte for each state: `64 * cut + 8 * next state`.
 
     So the byte's low six bits are how far to shift the next row, and a step waits for one shift

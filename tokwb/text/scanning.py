@@ -59,6 +59,6 @@ def bert_scanner() -> Scanner:
 
 
 @cache
-def _step_scanner(step: boundaries.Step, *, by_spaces: bool) -> Scanner:
+def _step_scanner(step: boundaries.Transition, *, by_spaces: bool) -> Scanner:
     classes = boundaries.space_class_table() if by_spaces else boundaries.class_table()
     return StepScanner(classes, boundaries.step_table(step))

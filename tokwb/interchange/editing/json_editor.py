@@ -13,7 +13,7 @@ from tokwb.formats.description import BYTE_OF_TOKEN
 from tokwb.interchange.editing.editor import Edit, Editor, name_of
 from tokwb.interchange.editing.json_spelling import Spelling
 from tokwb.interchange.editing.piece_limits import PieceLimits
-from tokwb.interchange.editing.word_rules import Split, counting_rules
+from tokwb.interchange.editing.word_rules import PreTokenizer, counting_rules
 from tokwb.reference.json_tokenizer import JsonTokenizer
 from tokwb.text.normalizing import check_text
 from tokwb.text.rules import TextRules
@@ -94,7 +94,9 @@ class JsonEditor(Editor):
         stages = {stage: self._document[stage] for stage in ("normalizer", "pre_tokenizer")}
         no_model = {"type": "BPE", "vocab": {}, "merges": []}
         library = tokenizers.Tokenizer.from_str(json.dumps(stages | {"model": no_model}))
-        split: Split = partial(_words, library.normalizer, library.pre_tokenizer, self._spelling)
+        split: PreTokenizer = partial(
+            _words, library.normalizer, library.pre_tokenizer, self._spelling
+        )
         if len(split("a b")) == 1 and not self._spelling.marks_edges:
             pieces = self.vocabulary.ids_of_kind(Kind.TEXT)
             further = PieceLimits().splitter([piece.decode(errors="ignore") for piece in pieces])
@@ -177,5 +179,5 @@ def _words(normalizer: Any, pre_tokenizer: Any, spelling: Spelling, text: str) -
     return [spelling.word(word) for word, _ in words]
 
 
-def _cut_further(split: Split, further: Split, text: str) -> list[str]:
+def _cut_further(split: PreTokenizer, further: PreTokenizer, text: str) -> list[str]:
     return [part for word in split(text) for part in further(word)]

@@ -12,7 +12,7 @@ from tokwb.formats.description import SPACE_MARK
 from tokwb.formats.sentencepiece_reader import TYPE_OF_KIND, PieceType, schema
 from tokwb.interchange.editing.editor import Edit, Editor, name_of
 from tokwb.interchange.editing.piece_limits import PieceLimits
-from tokwb.interchange.editing.word_rules import Split, counting_rules
+from tokwb.interchange.editing.word_rules import PreTokenizer, counting_rules
 from tokwb.reference.sentencepiece_tokenizer import SentencePieceTokenizer
 from tokwb.text.rules import TextRules
 from tokwb.tokenizer.protocol import Tokenizer
@@ -62,7 +62,7 @@ class SentencePieceEditor(Editor):
         return self.source.edited(model.SerializeToString(), name_of(vocabulary))
 
 
-def _words(library: Any, split: Split, text: str) -> list[str]:
+def _words(library: Any, split: PreTokenizer, text: str) -> list[str]:
     return split(library.normalize(text).replace(SPACE_MARK, " "))
 
 

@@ -21,7 +21,7 @@ from tokwb.text.normalizing import normalize
 from tokwb.text.patterns import named_pattern
 from tokwb.tokenizer.protocol import Tokenizer
 
-Split = Callable[[str], list[str]]
+PreTokenizer = Callable[[str], list[str]]
 
 _FRAGMENTS = ("ab", "Cd", "1", "23456", " ", "  ", "\n", ".", "'s", "語の")
 PROBE = (
@@ -31,7 +31,9 @@ PROBE = (
 )
 
 
-def counting_rules(tokenizer: Tokenizer, split: Split, added_tokens: Iterable[str]) -> ForeignRules:
+def counting_rules(
+    tokenizer: Tokenizer, split: PreTokenizer, added_tokens: Iterable[str]
+) -> ForeignRules:
     """Rules that count the words which `split` gives for each whole document.
 
     `added_tokens` are taken out of the text first, as the library takes them out.
@@ -50,7 +52,7 @@ def counting_rules(tokenizer: Tokenizer, split: Split, added_tokens: Iterable[st
     )
 
 
-def _shortcuts(tokenizer: Tokenizer, split: Split) -> Iterator[ForeignRules]:
+def _shortcuts(tokenizer: Tokenizer, split: PreTokenizer) -> Iterator[ForeignRules]:
     """The quickest first."""
     nearest = tokenizer.vocabulary.rules
     if named_pattern(nearest.pattern) or nearest.word_rule == "bert":
@@ -61,7 +63,7 @@ def _shortcuts(tokenizer: Tokenizer, split: Split) -> Iterator[ForeignRules]:
     yield ForeignRules(first_space=True, split=continuing, chunks_end_at_spaces=True)
 
 
-def _without_added_space(split: Split, chunk: str) -> list[str]:
+def _without_added_space(split: PreTokenizer, chunk: str) -> list[str]:
     """For a pipeline that puts a space before every text, which a chunk has already."""
     first, *rest = split(chunk) or [""]
     return [first.removeprefix(" "), *rest]
