@@ -9,7 +9,7 @@ from tokwb.algorithms.record import Algorithm
 from tokwb.algorithms.shared.alphabet import Alphabet, least_size, with_alphabet
 from tokwb.algorithms.shared.options import TrainOptions
 from tokwb.algorithms.shared.tracing import TracedWord, TraceStep
-from tokwb.algorithms.table import DEFAULT_ALGORITHM, chosen_algorithm, titles_of
+from tokwb.algorithms.table import DEFAULT_ALGORITHM, chosen_algorithm
 from tokwb.api.training import count
 from tokwb.corpus.sources import Corpus
 from tokwb.errors import TokwbError, check_range, warn
@@ -99,7 +99,7 @@ def _size_that_learns(
 
 def _run(algorithm: Algorithm, counts: WordCounts, options: TrainOptions) -> _Run:
     if algorithm.tracing is None:
-        raise TokwbError(f"only {titles_of(lambda entry: entry.tracing)} can be traced")
+        raise TokwbError(f"{algorithm.name} has no steps to show; choose another --algo")
     tracer = algorithm.tracing()
     runs = []
 
