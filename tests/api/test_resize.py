@@ -99,11 +99,39 @@ def test_shrinking_keeps_the_split_of_text_whose_pieces_stay(kind, model_of, pro
     check_lossless_and_exportable(new, prose, tmp_path)
 
 
-@pytest.mark.parametrize("algo", ["bpe", "unigram"])
+@pytest.mark.parametrize("algo", ["bpe", "unigram", "wordpiece"])
 def test_a_shrunk_model_is_about_as_good_as_a_trained_one(algo, model_of, prose):
     shrunk = tokwb.resize(model_of(algo), prose, vocab=480).tokenizer
     trained = tokwb.train(prose, algo=algo, vocab=480, eos="</ß>")
     assert tokens(shrunk, lines_of(prose)) < 1.02 * tokens(trained, lines_of(prose))
+
+
+def test_wordpiece_grows_by_the_characters_it_lacks_and_then_by_merges(model_of):
+    old = model_of("wordpiece")
+    resized = resize(old, ["жук жук ж"], old.vocab_size + 4)
+    assert pieces_of(resized.tokenizer)[old.vocab_size :] == [" ж", "к", "у", " жук"]
+    assert resized.old_ids[-1] == (old.id_of("[UNK]"),)
+
+
+def test_a_new_piece_does_not_break_up_the_words_of_the_old_language():
+    old = toy_models.unigram(
+        {**dict.fromkeys(" abc", -9.0), " ab": -6.0, "ca": -9.0, " abc": -12.0}
+    )
+    new = resize(old, ["c" * 9, "a b", "bbc bbc"] * 50, old.vocab_size + 9).tokenizer
+    assert new.id_of(" a") is not None
+    assert new.segment("ab abc") == ["_ab", "_abc"]
+
+
+@pytest.mark.parametrize("kind", ["bpe", "unigram", "wordpiece", "byte-level"])
+def test_our_own_models_take_special_tokens_and_serve_as_templates(kind, model_of, scripts):
+    old = model_of(kind)
+    resized = tokwb.resize(old, special=["<tool>"])
+    assert resized.tokenizer.encode("<tool>", allow_special=True) == [old.vocab_size]
+    assert pieces_of(resized.tokenizer)[:-1] == pieces_of(old)
+    new = tokwb.train(scripts, like=resized.tokenizer, vocab=700)
+    assert (new.vocab_size, new.piece(new.eos_id), new.piece(699)) == (700, "</ß>", "<tool>")
+    assert new.vocabulary.rules == old.vocabulary.rules
+    assert [id_ for id_ in audit(new, None) if id_ not in new.vocabulary.byte_ids()] == []
 
 
 def test_characters_and_merges_compete_by_the_tokens_they_save():
