@@ -131,7 +131,7 @@ def _spell_reserved_tokens(
     """Which substrings have a forbidden spelling."""
     symbol_of = {piece.decode(): symbol for symbol, piece in enumerate(alphabet.pieces)}
     spelled = np.zeros(len(found), np.bool_)
-    tokens = [token.decode() for token in alphabet.forbidden]
+    tokens = [text for text in map(bytes.decode, alphabet.forbidden) if symbol_of.keys() >= {*text}]
     first_symbols = suffixes.symbols[suffixes.order[found["first"]]]
     suspects = np.flatnonzero(np.isin(first_symbols, [symbol_of[token[0]] for token in tokens]))
     for token in tokens:
