@@ -6,6 +6,11 @@ MAX_MODEL_FILE_BYTES = 256 * 2**20
 MAX_RECORD_CHARACTERS = 128 * 2**20
 MAX_THREADS = 1024
 
+ARCHIVE_FREE_BYTES = 256 * 2**20
+MAX_ARCHIVE_RATIO = 200
+"""Past the first, an archive may unpack to so many times the bytes that were read of it."""
+URL_SILENCE_SECONDS = 60
+
 MAX_TEXT_BYTES = 2**30
 """One text to encode. Segmenters index it with 32 bits."""
 KEPT_TEXT_BYTES = 2**22

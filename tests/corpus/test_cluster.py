@@ -3,6 +3,8 @@
 import gzip
 import json
 import os
+import platform
+import shutil
 import socket
 import subprocess
 import sys
@@ -13,6 +15,7 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 from distributed import Client
+from web_server import serving
 
 import tokwb
 from tokwb.corpus import ranges, tree_counting
@@ -215,7 +218,10 @@ def test_a_worker_that_sees_other_files(dask, run, tmp_path):
 
 @pytest.mark.parametrize(
     ("prelude", "cause"),
-    [(WITHOUT_TOKWB, "tokwb"), ("import tokwb; tokwb.version.__version__ = '0'", "has version 0")],
+    [
+        (WITHOUT_TOKWB, "tokwb"),
+        ("import tokwb.version; tokwb.version.__version__ = '0'", "has version 0"),
+    ],
 )
 def test_a_worker_without_this_tokwb(bare, prose, tmp_path, prelude, cause):
     message = f"the worker tcp://.* lacks tokwb .*{cause}.*install it on every worker"
@@ -224,6 +230,32 @@ def test_a_worker_without_this_tokwb(bare, prose, tmp_path, prelude, cause):
             tokwb.count(prose, scheduler=bare.address)
         with pytest.raises(tokwb.TokwbError, match=message):
             tokwb.encode_files(prose, tmp_path / "ids.npy", scheduler=bare.address)
+
+
+def test_a_worker_on_another_python(bare, prose):
+    prelude = (
+        "import distributed.versions as v; real = v.get_system_info; "
+        "v.get_system_info = lambda: real() | {'python': '3.99.1.final.0'}"
+    )
+    message = rf"runs Python 3\.99\.1, and this machine runs {platform.python_version()}"
+    with bare.workers(prelude), pytest.raises(tokwb.TokwbError, match=message):
+        tokwb.count(prose, scheduler=bare.address)
+
+
+def test_workers_read_urls_and_report_what_they_skip(dask, corpus, tmp_path):
+    (tmp_path / "bad.json").write_text('{"text": "a"}\n{"text": null}\n{}')
+    archive = shutil.make_archive(tmp_path / "c", "gztar", corpus, "windows.txt")
+    with serving(tmp_path) as site:
+        urls = [f"{site}/c.tar.gz", f"{site}/bad.json", tmp_path / "bad.json"]
+        settings = {"scheduler": dask.address, "skip_bad": True}
+        with pytest.warns(tokwb.TokwbWarning, match="records: 4 in all. The first: http"):
+            counts = tokwb.count(urls, **settings)
+        with pytest.warns(tokwb.TokwbWarning, match="records: 4 in all. The first: http"):
+            tokwb.encode_files(urls, tmp_path / "there.npy", **settings)
+    files = [archive, tmp_path / "bad.json", tmp_path / "bad.json"]
+    assert counts == tokwb.count(files, skip_bad=True)
+    tokwb.encode_files(files, tmp_path / "here.npy", skip_bad=True)
+    assert (tmp_path / "there.npy").read_bytes() == (tmp_path / "here.npy").read_bytes()
 
 
 def test_a_scheduler_with_no_workers(bare, prose, run, monkeypatch):

@@ -14,7 +14,7 @@ import pytest
 import tokwb
 from tokwb import TokwbError
 from tokwb.corpus import reading
-from tokwb.runtime.files import ZSTD_MODULE
+from tokwb.runtime.streams import ZSTD_MODULE
 
 LINES = ["the café", "an elk, the elk"]
 EXPECTED = {" the": 2, " elk": 2, " café": 1, " an": 1, ",": 1}

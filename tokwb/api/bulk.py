@@ -15,10 +15,11 @@ from numpy.typing import NDArray
 
 from tokwb.api.loading import DEFAULT_MODEL, Model, load
 from tokwb.corpus.documents import read_documents
+from tokwb.corpus.notes import Notes
 from tokwb.corpus.ranges import range_documents
 from tokwb.corpus.read_options import Reading, ReadOptions
 from tokwb.corpus.reading import OnBytes, Paths, find_files, reading_progress
-from tokwb.corpus.sharing import Share, plan_shares, reading_on_worker, share_bytes
+from tokwb.corpus.sharing import Share, noting_apart, plan_shares, reading_on_worker, share_bytes
 from tokwb.formats.arrays import Block, id_type, offsets_path, write_arrays
 from tokwb.runtime.batching import batches_of_size
 from tokwb.runtime.cluster import Future, connect
@@ -128,17 +129,22 @@ def _blocks_from_cluster(
             for ahead in shares[started : written + 2 * cluster.threads()]:
                 running.append(cluster.submit(partial(_encode_share, ahead, reading), stored))
                 started += 1
-            yield from cluster.result(running.popleft())
+            blocks, notes = cluster.result(running.popleft())
+            reading.notes.absorb(notes)
+            yield from blocks
             on_bytes(share_bytes(share))
 
 
-def _encode_share(share: Share, reading: ReadOptions, pickled_encoder: bytes) -> list[Block]:
+def _encode_share(
+    share: Share, reading: ReadOptions, pickled_encoder: bytes
+) -> tuple[list[Block], Notes]:
     def texts() -> Iterator[str]:
         for part in share:
             with reading_on_worker(part, reading):
                 yield from range_documents(part, reading)
 
-    return list(map(_unpickled(pickled_encoder).encode, _batches(texts())))
+    with noting_apart(reading) as (reading, notes):
+        return list(map(_unpickled(pickled_encoder).encode, _batches(texts()))), notes
 
 
 @lru_cache(maxsize=1)

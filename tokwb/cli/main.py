@@ -49,6 +49,10 @@ _version = click.version_option(__version__, prog_name="tokwb", message="%(prog)
 @cache
 def _command(name: str) -> click.Command:
     command: click.Command = import_module(f"tokwb.cli.{name}_command").command
+    if sys.platform == "win32":
+        from tokwb.cli.windows import expand_file_arguments
+
+        expand_file_arguments(command)
     return _version(command)
 
 
@@ -110,13 +114,20 @@ def tokwb() -> None:
     """
 
 
+def _unwind(number: int, _: object) -> NoReturn:
+    signal.signal(number, signal.SIG_IGN)  # a closing terminal and its shell each send one
+    sys.exit(128 + number)
+
+
 def main() -> None:
     # Results are UTF-8 with LF in every locale, so that what one command prints the next can read.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
     # Unwinding, as for Ctrl-C, removes any half-written file.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for ending in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(ending) is not signal.SIG_IGN:  # as it is under nohup
+            signal.signal(ending, _unwind)
     # A vocabulary is a great many small objects with no cycles: searching them is wasted time.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    tokwb(prog_name="tokwb")
+    tokwb(prog_name="tokwb", windows_expand_args=False)

@@ -2,12 +2,13 @@
 
 import os
 import shlex
+from contextlib import ExitStack
 
 from tokwb.cli.messages import note
 from tokwb.errors import TokwbError
 from tokwb.formats.native import SUFFIX
 from tokwb.reference.foreign import stored_file
-from tokwb.runtime.files import keeping_backup
+from tokwb.runtime.files import all_or_none, keeping_backup
 from tokwb.text.notation import printable
 from tokwb.tokenizer.protocol import Tokenizer
 
@@ -26,9 +27,24 @@ def check_default_is_free(path: str) -> None:
 
 
 def save_model(tokenizer: Tokenizer, path: str, *, keep_earlier: bool) -> None:
-    if not keep_earlier:
-        tokenizer.save(path)
-    elif backup := keeping_backup(path, tokenizer.save):
+    save_models({path: tokenizer}, None, keep_earlier=keep_earlier)
+
+
+def save_models(models: dict[str, Tokenizer], folder: str | None, *, keep_earlier: bool) -> None:
+    """Write every model to its path, or none. `folder` is made for them if it is missing."""
+    with ExitStack() as on_failure:
+        if folder is not None and not os.path.exists(folder):
+            os.mkdir(folder)
+            on_failure.callback(os.rmdir, folder)
+        backups = []
+        with all_or_none():
+            for path, tokenizer in models.items():
+                if keep_earlier:
+                    backups.append(keeping_backup(path, tokenizer.save))
+                else:
+                    tokenizer.save(path)
+        on_failure.pop_all()
+    for backup in filter(None, backups):
         note(f"Kept the earlier model as {backup}.")
 
 

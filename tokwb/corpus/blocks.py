@@ -6,11 +6,14 @@ the counts are the same wherever the blocks are cut.
 
 from collections.abc import Iterable, Iterator
 from functools import partial
+from typing import TextIO
 
 import regex
 
-from tokwb.corpus.documents import ReadOptions, holds_records, read_documents
-from tokwb.corpus.reading import BOM, OnBytes, open_text
+from tokwb.corpus.documents import FileReader
+from tokwb.corpus.read_options import ReadOptions
+from tokwb.corpus.reading import BOM, OnBytes
+from tokwb.runtime.batching import batches_of_size
 from tokwb.runtime.files import StrPath
 from tokwb.text.normalizing import check_text, normalize
 from tokwb.text.rules import TextRules
@@ -27,12 +30,20 @@ _LAST_WORD_END = regex.compile(r"(?r)(?<=[\p{Ll}\p{Lu}\p{Lo}\p{Nd}])[ ,.、。]"
 def file_blocks(
     path: StrPath, options: ReadOptions, rules: TextRules, on_bytes: OnBytes | None = None
 ) -> Iterator[bytes]:
-    if holds_records(path):
-        yield from document_blocks(read_documents(path, options, on_bytes), rules)
-        return
-    whole = options.whole_files
-    with open_text(path, options.encoding, keep_line_ends=whole, on_bytes=on_bytes) as file:
-        yield from text_blocks(iter(partial(file.read, BLOCK_CHARACTERS), ""), rules, whole=whole)
+    def of_text(file: TextIO, _: str) -> Iterator[bytes]:
+        chunks = iter(partial(file.read, BLOCK_CHARACTERS), "")
+        return text_blocks(chunks, rules, whole=options.whole_files)
+
+    return FileReader(options, of_text, partial(document_blocks, rules=rules)).read(path, on_bytes)
+
+
+def one_block(text: str, rules: TextRules, *, whole: bool) -> bytes:
+    return NEW_DOCUMENT + _encoded(text.removeprefix(BOM), rules, whole)
+
+
+def joined(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """The same text, with small blocks put together: each block is a task for a thread."""
+    return map(b"".join, batches_of_size(blocks, BLOCK_CHARACTERS // 2, len))
 
 
 def text_blocks(chunks: Iterable[str], rules: TextRules, *, whole: bool) -> Iterator[bytes]:

@@ -1,16 +1,25 @@
 """Corpora to word counts."""
 
+import os
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice, repeat
 
 from tokwb.corpus._counter import WordTable
 from tokwb.corpus._words import respell
-from tokwb.corpus.blocks import NEW_DOCUMENT, file_blocks
-from tokwb.corpus.counts_file import SUFFIX, has_counts_header, read_counts, read_frequency_list
-from tokwb.corpus.documents import ReadOptions
+from tokwb.corpus.blocks import NEW_DOCUMENT, file_blocks, joined, one_block
+from tokwb.corpus.counts_file import (
+    SUFFIX,
+    has_counts_header,
+    is_counts,
+    read_counts,
+    read_frequency_list,
+)
+from tokwb.corpus.documents import small_text
+from tokwb.corpus.read_options import ReadOptions
 from tokwb.corpus.reading import OnBytes, display_name
 from tokwb.corpus.tally import is_full
+from tokwb.corpus.urls import without_query
 from tokwb.errors import TokwbError
 from tokwb.limits import MAX_TOTAL_COUNT
 from tokwb.runtime.files import StrPath, has_suffix
@@ -49,19 +58,35 @@ class WordCounter:
         *,
         frequency_lists: bool = False,
     ) -> None:
-        corpora = []
-        for path in files:
-            if holds_counts(path, options.encoding, frequency_lists=frequency_lists):
-                for rules, words in read_counts(path, options.encoding, on_bytes):
-                    self.add_counted(words, rules, display_name(path))
-            elif frequency_lists:
-                for document, count in read_frequency_list(path, options.encoding, on_bytes):
-                    block = NEW_DOCUMENT + normalize(document, self._rules).encode()
-                    self._check_total(count * len(block), display_name(path))
-                    self._count(block, count)
-            else:
-                corpora.append(file_blocks(path, options, self._rules, on_bytes))
-        self.add_blocks(chain.from_iterable(corpora))
+        if frequency_lists and (options.format or options.field or options.skip_bad):
+            raise TokwbError(
+                "--counts reads rows of text<TAB>count, all of which must be sound; "
+                "leave out --format, --field and --skip-bad"
+            )
+
+        def blocks() -> Iterator[bytes]:
+            """Those of the files of text. Tables of counts are added as they are met."""
+            for path in files:
+                text = None if frequency_lists else small_text(path, options, on_bytes)
+                if text is not None and not is_counts(path, text):
+                    yield one_block(text, self._rules, whole=options.whole_files)
+                elif holds_counts(path, options.encoding, frequency_lists=frequency_lists):
+                    unmetered = on_bytes if text is None else None
+                    for rules, words in read_counts(path, options.encoding, unmetered):
+                        self.add_counted(words, rules, display_name(path))
+                elif frequency_lists:
+                    self._add_frequency_list(path, options.encoding, on_bytes)
+                else:
+                    yield from file_blocks(path, options, self._rules, on_bytes)
+
+        with options.notes:
+            self.add_blocks(joined(blocks()))
+
+    def _add_frequency_list(self, path: StrPath, encoding: str, on_bytes: OnBytes | None) -> None:
+        for document, count in read_frequency_list(path, encoding, on_bytes):
+            block = NEW_DOCUMENT + normalize(document, self._rules).encode()
+            self._check_total(count * len(block), display_name(path))
+            self._count(block, count)
 
     def add_blocks(self, blocks: Iterable[bytes]) -> None:
         run_all(self._count, map(self._shown, blocks), self._threads)
@@ -113,7 +138,8 @@ class WordCounter:
 
 
 def holds_counts(path: StrPath, encoding: str, *, frequency_lists: bool = False) -> bool:
-    return (has_suffix(path, SUFFIX) and not frequency_lists) or has_counts_header(path, encoding)
+    is_named = has_suffix(without_query(os.fspath(path)), SUFFIX)
+    return (is_named and not frequency_lists) or has_counts_header(path, encoding)
 
 
 def check_total(weighted_bytes: int, source: str) -> None:

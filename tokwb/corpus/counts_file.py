@@ -6,20 +6,22 @@ from contextlib import closing
 from typing import BinaryIO
 
 from tokwb.corpus._words import shown_rows
+from tokwb.corpus.kinds import COUNTS_SUFFIX
 from tokwb.corpus.reading import BOM, OnBytes, display_name, line_place, open_text, read_lines
 from tokwb.errors import TokwbError, warn
 from tokwb.limits import MAX_TOTAL_COUNT
-from tokwb.runtime.files import StrPath, has_suffix, through_compression, write_whole
+from tokwb.runtime.files import StrPath, compressing, write_whole
 from tokwb.text.counts import WordCounts, Words
 from tokwb.text.notation import printable, read_shown, show
 from tokwb.text.rules import TextRules
 
 FORMATS = ("1", "2")
 """A file is written in the lowest format that holds its rules."""
-SUFFIX = ".counts.tsv"
+SUFFIX = COUNTS_SUFFIX
 _MARK = "#tokwb-counts"
 _FLAGS = {"yes": True, "no": False}
 _ROWS_AT_A_TIME = 2**16
+_TOTAL_LABELS = {b"Total", b"TOTAL", b"total", b"Sum", b"SUM", b"sum"}
 
 
 def write_counts(counts: WordCounts, file: BinaryIO) -> None:
@@ -31,16 +33,28 @@ def write_counts(counts: WordCounts, file: BinaryIO) -> None:
 
 def save_counts(counts: WordCounts, path: StrPath) -> None:
     """Write counts to a `*.counts.tsv` file, compressed if the name says so."""
-    with write_whole(path) as stored, through_compression(stored, path, "wb") as file:
+    with write_whole(path) as stored, compressing(stored, path) as file:
         write_counts(counts, file)
 
 
 def has_counts_header(path: StrPath, encoding: str) -> bool:
     """A renamed table must not be trained on as if it were prose. Pipes cannot be looked into."""
-    if not os.path.isfile(path) or has_suffix(path, ".parquet"):
+    try:
+        if not os.path.isfile(path):
+            return False
+        with open_text(path, encoding) as file:
+            return _has_mark(file.read(len(_MARK) + 1))
+    except TokwbError:  # it is no text, or has a fault that reading it will name
         return False
-    with open_text(path, encoding) as file:
-        return file.read(len(_MARK) + 1).removeprefix(BOM).startswith(_MARK)
+
+
+def is_counts(path: StrPath, text: str) -> bool:
+    """Whether a file that is not compressed holds counts, by its name or by its `text`."""
+    return _has_mark(text) or os.fspath(path).lower().endswith(SUFFIX)
+
+
+def _has_mark(text: str) -> bool:
+    return text.startswith((_MARK, BOM + _MARK))
 
 
 def read_rules(path: StrPath, encoding: str) -> TextRules:
@@ -59,18 +73,25 @@ def read_counts(
     rules = _parse_header(header, line_place(path, number))
     words: list[bytes] = []
     counts: list[int] = []
+    total, total_row = 0, (0, 0)
     for number, row in rows:
         try:
             shown, count = _split_row(row)
             word = _read_word(shown.strip(" "))
         except TokwbError as error:
             raise TokwbError(f"{line_place(path, number)}: {error}") from None
+        total += count
+        if word in _TOTAL_LABELS:
+            total_row = max(total_row, (count, number))
         if count:
             words.append(word)
             counts.append(count)
         if len(words) == _ROWS_AT_A_TIME:
             yield rules, Words.of(words, counts)
             words, counts = [], []
+    if total and total == 2 * total_row[0]:
+        place = line_place(path, total_row[1])
+        warn(f"{place}: a row of the total was read as a word; remove it")
     yield rules, Words.of(words, counts)
 
 

@@ -1,82 +1,236 @@
-"""Corpora as documents: lines, whole files, JSON Lines and Parquet."""
+"""Any file of a corpus as documents: lines, whole files, or the texts of its records."""
 
-import json
+import codecs
+import io
 import os
-from collections.abc import Iterator
+import stat
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import BinaryIO, Generic, TextIO, TypeVar
 
+from tokwb.corpus.arrow_records import arrow_rows
+from tokwb.corpus.csv_records import DELIMITERS, csv_rows
+from tokwb.corpus.fields import Fault, Records, record_texts, values_at
+from tokwb.corpus.json_records import json_lines, json_values, opens_with_a_line_of_json
+from tokwb.corpus.kinds import ARCHIVES, COLUMNAR, PLAIN_TEXT, FileKind, file_kind
 from tokwb.corpus.read_options import ReadOptions
-from tokwb.corpus.reading import OnBytes, check_record_size, line_place, open_text, read_lines
-from tokwb.errors import TokwbError, import_extra
+from tokwb.corpus.reading import (
+    BOM,
+    STANDARD_INPUT,
+    ArchiveError,
+    FileRange,
+    OnBytes,
+    check_record_size,
+    display_name,
+    explaining,
+    holds_records as holds_records,
+    lines_of,
+    metered,
+    open_stored,
+)
+from tokwb.errors import TokwbError
 from tokwb.limits import MAX_RECORD_CHARACTERS
-from tokwb.runtime.files import StrPath, has_suffix
-from tokwb.text.normalizing import check_text
+from tokwb.runtime.files import StrPath
+from tokwb.runtime.streams import CHUNK_BYTES, decompressed, seekable, stream_of
 
-_JSON_LINES = (".jsonl", ".ndjson")
-_PARQUET = (".parquet",)
+Piece = TypeVar("Piece")
 
-
-def holds_records(path: StrPath) -> bool:
-    return has_suffix(path, *_JSON_LINES, *_PARQUET)
+SMALL_FILE_BYTES = 2**18
+_READ_ONLY = os.O_RDONLY | getattr(os, "O_BINARY", 0)
+_READ_AS_TEXT = (
+    "read as plain text what has no records with the field ({count} in all): {first}. "
+    "If text is meant, say --format text"
+)
+_UNIT_OF_FORMAT = {"json": "record", "parquet": "row", "arrow": "row"}
 
 
 def read_documents(
     path: StrPath, options: ReadOptions, on_bytes: OnBytes | None = None
 ) -> Iterator[str]:
-    """Stream one file's documents. A blank line of a text file is an empty document."""
-    if has_suffix(path, *_JSON_LINES):
-        return _json_documents(path, options, on_bytes)
-    if has_suffix(path, *_PARQUET):
-        return _parquet_documents(path, options.text_field, on_bytes)
-    if options.whole_files:
-        return _whole_file(path, options.encoding, on_bytes)
-    return read_lines(path, options.encoding, on_bytes)
+    """Stream the documents of one file or archive. A blank line of text is an empty document."""
+    if (text := small_text(path, options, on_bytes)) is not None:
+        return iter([text] if options.whole_files else _lines_in(text))
+    of_text = _whole_file if options.whole_files else lines_of
+    return FileReader(options, of_text, iter).read(path, on_bytes)
 
 
-def _whole_file(path: StrPath, encoding: str, on_bytes: OnBytes | None) -> Iterator[str]:
-    with open_text(path, encoding, keep_line_ends=True, on_bytes=on_bytes) as file:
-        text = file.read(MAX_RECORD_CHARACTERS + 1)
-    check_record_size(text, path, 1)
+def small_text(path: StrPath, options: ReadOptions, on_bytes: OnBytes | None) -> str | None:
+    """All of a small file of plain text, with LF line ends unless it is one document.
+
+    Setting up streams would cost many times more than reading it. For any other file, and for one
+    with a fault, this gives None, and `FileReader` then reads it or says what is wrong.
+    """
+    is_part = isinstance(path, FileRange) and not path.is_whole
+    if is_part or path == STANDARD_INPUT or file_kind(path, options) != PLAIN_TEXT:
+        return None
+    try:
+        status = os.stat(path)
+        if not stat.S_ISREG(status.st_mode) or status.st_size > SMALL_FILE_BYTES:
+            return None
+        descriptor = os.open(path, _READ_ONLY)
+        try:
+            stored = os.read(descriptor, status.st_size + 1)
+        finally:
+            os.close(descriptor)
+        text = codecs.getincrementaldecoder(options.encoding)().decode(stored, final=True)
+    except (OSError, UnicodeError):
+        return None
+    if len(stored) != status.st_size:
+        return None
+    options.expect_use()
+    if on_bytes:
+        on_bytes(len(stored))
+    return text if options.whole_files else text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _lines_in(text: str) -> list[str]:
+    return text.removeprefix(BOM).removesuffix("\n").split("\n") if text else []
+
+
+def _whole_file(file: TextIO, name: str) -> Iterator[str]:
+    text = file.read(MAX_RECORD_CHARACTERS + 1)
+    check_record_size(len(text), name, 1)
     yield text  # a BOM stays, so that decoding gives the file back exactly
 
 
-def _json_documents(path: StrPath, options: ReadOptions, on_bytes: OnBytes | None) -> Iterator[str]:
-    for number, line in enumerate(read_lines(path, options.encoding, on_bytes), 1):
-        if not line.strip():
-            continue
-        place = line_place(path, number)
+@dataclass(frozen=True)
+class FileReader(Generic[Piece]):
+    """Opens any file of a corpus, and gives what `of_text` or `of_records` makes of it."""
+
+    options: ReadOptions
+    of_text: Callable[[TextIO, str], Iterator[Piece]]
+    """Given a file of plain text, and its name."""
+    of_records: Callable[[Iterator[str]], Iterator[Piece]]
+    """Given the documents of a file of records."""
+
+    def read(self, path: StrPath, on_bytes: OnBytes | None) -> Iterator[Piece]:
+        options, name = self.options, display_name(path)
+        kind = file_kind(path, options)
+        with options.notes, options.skipping_bad_file():
+            options.expect_use()
+            if kind.format in ARCHIVES:
+                yield from self._archive(path, kind, on_bytes)
+                return
+            with explaining(name, kind.compression, options.encoding), open_stored(path) as stored:
+                yield from self._file(stored, name, kind, on_bytes)
+
+    def _archive(self, path: StrPath, kind: FileKind, on_bytes: OnBytes | None) -> Iterator[Piece]:
+        from tokwb.corpus.archives import archive_files
+
+        options, name = self.options, display_name(path)
         try:
-            record = json.loads(line)
-        except (ValueError, RecursionError) as error:
-            cause = getattr(error, "msg", "too deeply nested, or too long a number")
-            raise TokwbError(f"{place}: not JSON ({cause}); a line must hold one object") from None
-        if not isinstance(record, dict):
-            raise TokwbError(f"{place}: not a JSON object; a line must hold one")
-        if options.text_field not in record:
-            raise _missing_field(place, options.text_field, list(record))
-        check_text(record[options.text_field], f"{place}: the field {options.text_field!r}")
-        yield record[options.text_field]
+            with explaining(name, kind.format, options.encoding), open_stored(path) as stored:
+                for member, plain in archive_files(stored, name, kind, options, on_bytes):
+                    inner = file_kind(member, options)
+                    packing = inner.compression or kind.format
+                    with options.skipping_bad_file(), explaining(member, packing, options.encoding):
+                        yield from self._file(plain, member, inner._replace(compression=""), None)
+        except ArchiveError as error:
+            raise TokwbError(f"{name} {error}") from None
+
+    def _file(
+        self, stored: BinaryIO, name: str, kind: FileKind, on_bytes: OnBytes | None
+    ) -> Iterator[Piece]:
+        if kind.format == "text":
+            yield from self._text(stored, name, kind.compression, on_bytes)
+            return
+        if kind.format in COLUMNAR and not kind.compression:
+            records = arrow_rows(stored, name, kind.format, self.options.text_field, on_bytes)
+            yield from self._texts_of(records, name, kind.format)
+            return
+        chunks, format = decompressed(metered(stored, on_bytes), kind.compression), kind.format
+        if format == "json":
+            is_by_line, chunks = _looking_ahead(chunks, self._is_json_lines)
+            format = "jsonl" if is_by_line else format
+        if kind.may_be_text:
+            why_not, chunks = _looking_ahead(chunks, partial(self._why_not_records, name, format))
+            if why_not:
+                yield from self._text(stream_of(chunks), name, "", None)
+                self.options.notes.add(_READ_AS_TEXT, why_not)
+                return
+        yield from self._texts_of(self._records(stream_of(chunks), name, format), name, format)
+
+    def _text(
+        self, stored: BinaryIO, name: str, compression: str, on_bytes: OnBytes | None
+    ) -> Iterator[Piece]:
+        def opened(file: BinaryIO, on_bytes: OnBytes | None) -> TextIO:
+            plain = stream_of(decompressed(metered(file, on_bytes), compression))
+            newline = "" if self.options.whole_files else None
+            return io.TextIOWrapper(plain, self.options.encoding, newline=newline)
+
+        if not self.options.skip_bad:
+            yield from self.of_text(opened(stored, on_bytes), name)
+            return
+        with seekable(stored) as file:  # it is decoded twice, to be passed over whole or not at all
+            start, trial = file.tell(), opened(file, None)
+            while trial.read(CHUNK_BYTES):
+                pass
+            file.seek(start)
+            yield from self.of_text(opened(file, on_bytes), name)
+
+    def _texts_of(self, records: Records, name: str, format: str) -> Iterator[Piece]:
+        def texts() -> Iterator[str]:
+            # A file that breaks off ends here, so that `of_records` keeps what came before.
+            with options.skipping_bad_file(), explaining(name, packing, encoding):
+                yield from record_texts(records, name, unit, options)
+
+        options, unit = self.options, _UNIT_OF_FORMAT.get(format, "line")
+        packing, encoding = file_kind(name, options).compression, options.encoding
+        options.notes.used("field")
+        return self.of_records(texts())
+
+    def _records(self, plain: BinaryIO, name: str, format: str) -> Records:
+        field = self.options.text_field
+        if format in COLUMNAR:
+            return arrow_rows(plain, name, format, field, None)
+        if format in DELIMITERS:
+            return csv_rows(self._decoded(plain, newline=""), name, field, DELIMITERS[format])
+        return (json_lines if format == "jsonl" else json_values)(self._decoded(plain), name)
+
+    def _decoded(self, plain: BinaryIO, newline: str | None = None) -> TextIO:
+        """With `--skip-bad`, a bad byte becomes a lone surrogate, and spoils only its record."""
+        errors = "surrogateescape" if self.options.skip_bad else "strict"
+        return io.TextIOWrapper(plain, self.options.encoding, errors, newline)
+
+    def _is_json_lines(self, plain: BinaryIO) -> bool:
+        return opens_with_a_line_of_json(self._decoded(plain))
+
+    def _why_not_records(self, name: str, format: str, plain: BinaryIO) -> str:
+        """The first record decides. A table has the field, or not, by its header alone."""
+        try:
+            records = self._records(plain, name, format)
+            first = None if format in DELIMITERS else next(records, None)
+        except TokwbError as error:
+            return str(error)
+        if first is None:
+            return ""
+        values = list(values_at(first[1], self.options.text_field))
+        faults = [value for value in values if isinstance(value, Fault)]
+        return f"{name}: {faults[0].cause}" if faults and len(faults) == len(values) else ""
 
 
-def _parquet_documents(path: StrPath, field: str, on_bytes: OnBytes | None) -> Iterator[str]:
-    parquet = import_extra("pyarrow.parquet", extra="parquet", purpose="Reading Parquet")
-    from pyarrow import ArrowException
+def _looking_ahead(
+    chunks: Iterator[bytes], look: Callable[[BinaryIO], Piece]
+) -> tuple[Piece, Iterator[bytes]]:
+    """What `look` sees at the start of a stream, and the stream again from its start."""
+    seen: deque[bytes] = deque()
+    faults: list[Exception] = []
 
-    try:
-        with parquet.ParquetFile(path) as table:
-            if field not in table.schema_arrow.names:
-                raise _missing_field(os.fspath(path), field, table.schema_arrow.names)
-            row = 0
-            for batch in table.iter_batches(batch_size=1024, columns=[field]):
-                for text in batch.column(0).to_pylist():
-                    row += 1
-                    check_text(text, f"{path}, row {row}: the field {field!r}")
-                    yield text
-                if on_bytes:
-                    on_bytes(os.path.getsize(path) * len(batch) // table.metadata.num_rows)
-    except (ArrowException, OSError, UnicodeError) as error:
-        raise TokwbError(f"cannot read {path} as Parquet: {error}") from error
+    def keeping() -> Iterator[bytes]:
+        try:
+            for chunk in chunks:
+                seen.append(chunk)
+                yield chunk
+        except Exception as fault:  # it is the stream's own, and is raised when it is met again
+            faults.append(fault)
 
+    def again() -> Iterator[bytes]:
+        while seen:
+            yield seen.popleft()
+        if faults:
+            raise faults[0]
+        yield from chunks
 
-def _missing_field(place: str, field: str, fields: list[str]) -> TokwbError:
-    known = ", ".join(repr(name[:60]) for name in fields[:20]) or "none"
-    return TokwbError(f"{place}: no field {field!r}; it has {known}. Choose one with --field")
+    return look(stream_of(keeping())), again()

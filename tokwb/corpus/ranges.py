@@ -7,10 +7,11 @@ from collections.abc import Iterable, Iterator
 from itertools import islice, pairwise
 from typing import BinaryIO
 
-from tokwb.corpus.documents import ReadOptions, holds_records, read_documents
-from tokwb.corpus.reading import FileRange, open_text
+from tokwb.corpus.documents import read_documents
+from tokwb.corpus.kinds import file_kind
+from tokwb.corpus.read_options import ReadOptions
+from tokwb.corpus.reading import STANDARD_INPUT, FileRange, explaining, holds_records
 from tokwb.runtime.batching import batches_of_size
-from tokwb.runtime.files import has_suffix, split_compression
 
 SHARE_BYTES = 2**25
 
@@ -25,10 +26,13 @@ _SEARCH_BYTES = 2**16
 
 
 def can_cut(path: str, options: ReadOptions) -> bool:
-    if split_compression(path)[1] or has_suffix(path, ".parquet"):
+    """Whether `path` is a regular local file whose lines can be read in ranges of its bytes."""
+    kind = file_kind(path, options)
+    by_lines = kind.format == "jsonl" or (kind.format == "text" and not options.whole_files)
+    if not by_lines or kind.compression or options.skip_bad:  # a file is passed over whole
         return False
-    by_lines = holds_records(path) or not options.whole_files
-    return by_lines and bool(_LINES_STAND_ALONE.fullmatch(codecs.lookup(options.encoding).name))
+    stands_alone = _LINES_STAND_ALONE.fullmatch(codecs.lookup(options.encoding).name)
+    return bool(stands_alone) and path != STANDARD_INPUT and os.path.isfile(path)
 
 
 def file_ranges(path: str, encoding: str, *, cut: bool) -> list[FileRange]:
@@ -37,10 +41,9 @@ def file_ranges(path: str, encoding: str, *, cut: bool) -> list[FileRange]:
     A later range starts on the last byte of the line end before it. So it opens with a blank line
     that is not the file's, and no reader can take a U+FEFF in its first real line for a BOM.
     """
-    with open_text(path, encoding):  # which names what is wrong with the file or the encoding
-        size = os.path.getsize(path)
     edges = [0]
-    with open(path, "rb") as file:
+    with explaining(path, "", encoding), open(path, "rb") as file:
+        size = file.seek(0, os.SEEK_END)
         while cut and (edge := _next_line_start(file, edges[-1] + SHARE_BYTES, size)) < size:
             edges.append(edge)
     return [
@@ -62,5 +65,6 @@ def shares(ranges: Iterable[FileRange]) -> Iterator[list[FileRange]]:
 
 
 def range_documents(part: FileRange, options: ReadOptions) -> Iterator[str]:
-    opens_blank = part.start > 0 and not holds_records(part)  # records skip blank lines anyway
+    # Records skip blank lines anyway.
+    opens_blank = part.start > 0 and not holds_records(part, options)
     return islice(read_documents(part, options), opens_blank, None)

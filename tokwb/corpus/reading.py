@@ -4,16 +4,20 @@ import io
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import BinaryIO, TextIO
 
-from tokwb.corpus.read_options import ReadOptions
+from tokwb.corpus.kinds import file_kind
+from tokwb.corpus.read_options import ReadOptions, check_encoding
+from tokwb.corpus.selection import Selection, files_below, without_metadata
+from tokwb.corpus.urls import is_url, url_chunks, urls_below, without_query
 from tokwb.errors import TokwbError
 from tokwb.limits import MAX_RECORD_CHARACTERS
-from tokwb.runtime.files import StrPath, split_compression, through_compression
-from tokwb.runtime.progress import Progress
+from tokwb.runtime.files import StrPath, split_compression
+from tokwb.runtime.progress import Progress, silent
+from tokwb.runtime.streams import CHUNK_BYTES, chunks_of, decompressed, stream_of
 
 STANDARD_INPUT = "-"
 BOM = "\ufeff"
@@ -23,9 +27,13 @@ OnBytes = Callable[[int], None]
 """Told how many more bytes of a file, as stored, have been read."""
 
 
+class ArchiveError(Exception):
+    """A fault of a whole archive, which the file that was being read from it is not blamed for."""
+
+
 @dataclass(frozen=True)
 class FileRange(os.PathLike[str]):
-    """A path that `open_text` reads as if the file held only its bytes from `start` to `end`."""
+    """A path that is read as if the file held only its bytes from `start` to `end`."""
 
     path: str
     start: int
@@ -37,6 +45,10 @@ class FileRange(os.PathLike[str]):
 
     __str__ = __fspath__
 
+    @property
+    def is_whole(self) -> bool:
+        return self.end - self.start == self.file_size
+
 
 def display_name(path: StrPath) -> str:
     return "standard input" if path == STANDARD_INPUT else os.fspath(path)
@@ -47,42 +59,42 @@ def path_list(paths: Paths) -> list[str]:
 
 
 def find_files(paths: Paths, options: ReadOptions | None = None) -> list[str]:
-    """The files meant by a path or several. A folder means all below it that are not hidden."""
-    files: list[str] = []
-    for path in path_list(paths):
-        if path != STANDARD_INPUT and os.path.isdir(path):
-            found = list(_files_below(path))
-            if not found:
-                raise TokwbError(f"the folder {path} holds no files")
-            files += found
-        elif path == STANDARD_INPUT or os.path.exists(path):
-            files.append(path)
-        else:
-            raise TokwbError(f"cannot read {path[:200]}: no such file or folder")
+    """The files meant by a path or several: those named, and those chosen from each folder."""
+    options = options or ReadOptions()
+    with options.notes:
+        files = [file for path in path_list(paths) for file in _files_at(path, options)]
+    if options.field is not None and any(holds_records(file, options) for file in files):
+        options.notes.used("field")
     return files
 
 
-def _files_below(folder: str) -> Iterator[str]:
-    def refuse(error: OSError) -> None:
-        raise TokwbError(f"cannot read {error.filename}: {error.strerror}")
-
-    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
-        if os.path.islink(parent) and parent != folder:
-            _refuse_loop(parent)
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        yield from (os.path.join(parent, name) for name in sorted(names) if name[0] != ".")
+def holds_records(path: StrPath, options: ReadOptions | None = None) -> bool:
+    """Whether a file may be more than text: records, or an archive."""
+    return file_kind(path, options or ReadOptions()).format != "text"
 
 
-def _refuse_loop(link: str) -> None:
-    above = os.path.abspath(link)
-    while above != (above := os.path.dirname(above)):
-        if os.path.samefile(above, link):
-            raise TokwbError(f"{link} is a link to a folder that holds it; remove the link")
+def _files_at(path: str, options: ReadOptions) -> list[str]:
+    if is_url(path):
+        if (below := urls_below(path)) is None:
+            return [path]
+        selection = Selection(options)
+        found = [url for url in sorted(below) if selection.takes(below[url], url)]
+    elif path != STANDARD_INPUT and os.path.isdir(path):
+        found = list(files_below(path, options))
+    elif path == STANDARD_INPUT or os.path.exists(path):
+        return [path]
+    else:
+        raise TokwbError(f"cannot read {path[:200]}: no such file or folder")
+    if not found:
+        chosen = " that --include and --exclude allow" if options.has_globs else " to read"
+        raise TokwbError(f"the folder {path} holds no files{chosen}")
+    return without_metadata(found, options)
 
 
 def reading_progress(files: list[str], progress: Progress, stage: str = "Reading") -> OnBytes:
     """One progress bar for all of `files`."""
-    total = sum(map(os.path.getsize, files)) if all(map(os.path.isfile, files)) else None
+    is_known = progress is not silent and all(map(os.path.isfile, files))
+    total = sum(map(os.path.getsize, files)) if is_known else None
     done = 0
 
     def advance(size: int) -> None:
@@ -93,26 +105,33 @@ def reading_progress(files: list[str], progress: Progress, stage: str = "Reading
     return advance
 
 
-class _Metered(io.RawIOBase):
-    """A stream that reports what is read from it, and leaves its source open."""
+@contextmanager
+def open_stored(path: StrPath) -> Iterator[BinaryIO]:
+    """The bytes of a file, a range of one, a URL or `-`, as they are stored."""
+    if path == STANDARD_INPUT:
+        yield sys.stdin.buffer
+    elif is_url(url := os.fspath(path)):
+        with closing(url_chunks(url)) as chunks:
+            yield stream_of(chunks)
+    else:
+        with open(path, "rb") as file:
+            if isinstance(path, FileRange) and not path.is_whole:
+                yield stream_of(_range_chunks(file, path))
+            else:
+                yield file
 
-    def __init__(self, source: BinaryIO, path: StrPath, on_bytes: OnBytes | None) -> None:
-        self._source = source
-        self._on_bytes = on_bytes
-        self._left = sys.maxsize
-        if isinstance(path, FileRange):
-            self._left = path.end - source.seek(path.start)
 
-    def readable(self) -> bool:
-        return True
+def _range_chunks(file: BinaryIO, part: FileRange) -> Iterator[bytes]:
+    file.seek(part.start)
+    for start in range(part.start, part.end, CHUNK_BYTES):
+        yield file.read(min(CHUNK_BYTES, part.end - start))
 
-    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
-        # One system call at most, so that a typed line is answered at once.
-        size: int = self._source.readinto1(buffer[: self._left])  # type: ignore[attr-defined]
-        self._left -= size
-        if self._on_bytes:
-            self._on_bytes(size)
-        return size
+
+def metered(file: BinaryIO, on_bytes: OnBytes | None) -> Iterator[bytes]:
+    for chunk in chunks_of(file):
+        if on_bytes:
+            on_bytes(len(chunk))
+        yield chunk
 
 
 @contextmanager
@@ -123,38 +142,36 @@ def open_text(
     keep_line_ends: bool = False,
     on_bytes: OnBytes | None = None,
 ) -> Iterator[TextIO]:
-    """Open a file or `-`, compressed or not. LF, CRLF and CR all read as LF, unless kept."""
+    """Open a file, a URL or `-`, compressed or not. LF, CRLF and CR all read as LF, unless kept."""
     check_encoding(encoding)
-    name = display_name(path)
+    compression = split_compression(without_query(os.fspath(path)))[1]
+    with explaining(display_name(path), compression, encoding), open_stored(path) as stored:
+        plain = stream_of(decompressed(metered(stored, on_bytes), compression))
+        yield io.TextIOWrapper(plain, encoding, newline="" if keep_line_ends else None)
+
+
+@contextmanager
+def explaining(name: str, packing: str, encoding: str) -> Iterator[None]:
+    """Turn a fault in reading into a `TokwbError`. `packing` is such as `.gz`, `zip` or nothing."""
     try:
-        with (
-            nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else open(path, "rb") as source,
-            io.BufferedReader(_Metered(source, path, on_bytes), 2**16) as stored,
-            through_compression(stored, path, "rb") as plain,
-        ):
-            yield io.TextIOWrapper(plain, encoding, newline="" if keep_line_ends else None)
+        yield
     except UnicodeError as error:
         raise TokwbError(
             f"{name} is not {encoding} text ({_undecodable(error)}); "
             "name its encoding with --encoding, such as utf-16 or cp1252"
         ) from error
-    except (TokwbError, MemoryError):
+    except (TokwbError, ArchiveError, MemoryError, Warning):
         raise
     except Exception as error:  # each decompressor has error classes of its own
         if isinstance(error, OSError) and error.strerror:
             raise TokwbError(f"cannot read {name}: {error.strerror}") from error
-        if suffix := split_compression(path)[1]:
-            raise TokwbError(f"{name} is cut off, damaged or not {suffix} data: {error}") from error
+        if packing and "not enough memory" in str(error):
+            raise TokwbError(f"{name} takes more memory to decompress than is free") from error
+        if packing:
+            raise TokwbError(
+                f"{name} is cut off, damaged or not {packing} data: {error}"
+            ) from error
         raise
-
-
-def check_encoding(encoding: str) -> None:
-    try:
-        io.TextIOWrapper(io.BytesIO(), encoding)
-    except (LookupError, ValueError):
-        raise TokwbError(
-            f"--encoding {encoding!r} is not a text encoding; try utf-8, utf-16 or cp1252"
-        ) from None
 
 
 def _undecodable(error: UnicodeError) -> str:
@@ -169,17 +186,21 @@ def read_lines(
 ) -> Iterator[str]:
     """Every line, blank ones too, without its line end or the file's BOM."""
     with open_text(path, encoding, on_bytes=on_bytes) as file:
-        lines = iter(partial(file.readline, MAX_RECORD_CHARACTERS + 1), "")
-        for number, line in enumerate(lines, 1):
-            line = line.removesuffix("\n")
-            check_record_size(line, path, number)
-            yield line.removeprefix(BOM) if number == 1 else line
+        yield from lines_of(file, path)
 
 
-def check_record_size(record: str, path: StrPath, number: int) -> None:
-    if len(record) > MAX_RECORD_CHARACTERS:
+def lines_of(file: TextIO, path: StrPath) -> Iterator[str]:
+    lines = iter(partial(file.readline, MAX_RECORD_CHARACTERS + 1), "")
+    for number, line in enumerate(lines, 1):
+        line = line.removesuffix("\n")
+        check_record_size(len(line), path, number)
+        yield line.removeprefix(BOM) if number == 1 else line
+
+
+def check_record_size(characters: int, path: StrPath, number: int, unit: str = "line") -> None:
+    if characters > MAX_RECORD_CHARACTERS:
         raise TokwbError(
-            f"{line_place(path, number)}: over {MAX_RECORD_CHARACTERS:,} characters, "
+            f"{display_name(path)}, {unit} {number}: over {MAX_RECORD_CHARACTERS:,} characters, "
             "the limit for one record; split it"
         )
 

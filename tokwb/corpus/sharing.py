@@ -5,9 +5,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from tokwb.corpus.documents import ReadOptions, read_documents
-from tokwb.corpus.ranges import can_cut, file_ranges, shares
-from tokwb.corpus.reading import STANDARD_INPUT, FileRange, check_encoding, display_name
+from tokwb.corpus.documents import read_documents
+from tokwb.corpus.notes import Notes
+from tokwb.corpus.ranges import SHARE_BYTES, can_cut, file_ranges, shares
+from tokwb.corpus.read_options import ReadOptions
+from tokwb.corpus.reading import STANDARD_INPUT, FileRange, display_name
+from tokwb.corpus.urls import is_url
 from tokwb.errors import TokwbError
 
 Share = list[FileRange]
@@ -16,17 +19,20 @@ Share = list[FileRange]
 def plan_shares(
     files: Iterable[str], reading: ReadOptions, keep_whole: Callable[[str], bool] = lambda _: False
 ) -> list[Share]:
-    check_encoding(reading.encoding)
     ranges: list[FileRange] = []
     for given in files:
-        if given == STANDARD_INPUT or not os.path.isfile(given):
+        if is_url(given):  # its size is not asked for; it is taken to fill a share
+            ranges.append(FileRange(given, 0, SHARE_BYTES, SHARE_BYTES))
+            continue
+        if given == STANDARD_INPUT or (os.path.exists(given) and not os.path.isfile(given)):
             raise TokwbError(
                 f"workers cannot read {display_name(given)}, which is not a regular file; "
                 "save it as one, or leave out --scheduler"
             )
         path = os.path.join(os.getcwd(), given)  # `abspath` would misread `..` after a link
         cut = can_cut(path, reading) and not keep_whole(path)
-        ranges += file_ranges(path, reading.encoding, cut=cut)
+        with reading.notes, reading.skipping_bad_file():
+            ranges += file_ranges(path, reading.encoding, cut=cut)
     return list(shares(ranges))
 
 
@@ -36,9 +42,19 @@ def share_bytes(share: Share) -> int:
 
 
 @contextmanager
+def noting_apart(reading: ReadOptions) -> Iterator[tuple[ReadOptions, Notes]]:
+    """Options for one task that warn of nothing, and the notes for its sender to `absorb`."""
+    own, notes = replace(reading), Notes()
+    with own.notes:
+        yield own, notes
+        notes.absorb(own.notes.take())
+
+
+@contextmanager
 def reading_on_worker(part: FileRange, reading: ReadOptions) -> Iterator[None]:
     """Check that the file is the one meant, and place its faults as a local run would."""
-    _check_same_file(part)
+    if not is_url(part.path):
+        _check_same_file(part)
     try:
         yield
     except TokwbError:

@@ -6,18 +6,18 @@ left out. That is why the result is the same as on one machine.
 """
 
 from collections.abc import Iterable
+from contextlib import ExitStack
 from functools import partial
 from operator import itemgetter
 
 from tokwb.corpus._counter import WordTable
-from tokwb.corpus.counting import WordCounter, check_total
-from tokwb.corpus.counts_file import SUFFIX, has_counts_header
-from tokwb.corpus.documents import ReadOptions
+from tokwb.corpus.counting import WordCounter, check_total, holds_counts
+from tokwb.corpus.notes import Notes
+from tokwb.corpus.read_options import ReadOptions
 from tokwb.corpus.reading import reading_progress
-from tokwb.corpus.sharing import Share, plan_shares, reading_on_worker, share_bytes
+from tokwb.corpus.sharing import Share, noting_apart, plan_shares, reading_on_worker, share_bytes
 from tokwb.corpus.tally import Cutoff, Ranking, add_words, shards_of
 from tokwb.runtime.cluster import Cluster, Future, connect
-from tokwb.runtime.files import has_suffix
 from tokwb.runtime.progress import Progress
 from tokwb.text.counts import WordCounts, Words
 from tokwb.text.rules import TextRules
@@ -37,22 +37,23 @@ def count_on_cluster(
     frequency_lists: bool,
 ) -> WordCounts:
     def is_table(path: str) -> bool:
-        return (
-            frequency_lists or has_suffix(path, SUFFIX) or has_counts_header(path, reading.encoding)
-        )
+        return frequency_lists or holds_counts(path, reading.encoding)
 
-    shares = plan_shares(files, reading, keep_whole=is_table)
     on_bytes = reading_progress(list(files), progress)
-    with connect(scheduler) as cluster:
+    with reading.notes, ExitStack() as stack:
+        shares = plan_shares(files, reading, keep_whole=is_table)
+        cluster = stack.enter_context(connect(scheduler))
         count = partial(_count_share, reading, rules, frequency_lists)
         counted = [cluster.submit(partial(count, share)) for share in shares]
-        weights = [cluster.submit(itemgetter(1), future) for future in counted]
+        reports = [cluster.submit(itemgetter(1, 2), future) for future in counted]
         counted = [cluster.submit(itemgetter(0), future) for future in counted]
         roots = _add_in_tree(cluster, counted, cutoff)
         del counted  # workers keep a result for as long as its future is held
         total = 0
-        for share, weight in zip(shares, weights, strict=True):
-            total += cluster.result(weight)
+        for share, report in zip(shares, reports, strict=True):
+            weight, notes = cluster.result(report)
+            reading.notes.absorb(notes)
+            total += weight
             check_total(total, "these files")
             on_bytes(share_bytes(share))
         return cutoff.combine(map(cluster.result, roots), rules)
@@ -76,15 +77,16 @@ def _add_in_tree(
 
 def _count_share(
     reading: ReadOptions, rules: TextRules, frequency_lists: bool, share: Share
-) -> tuple[Words, int]:
-    """The words, and the size of the text that tables of counts among the files stand for."""
+) -> tuple[Words, int, Notes]:
+    """The words, the size of the text that tables among the files stand for, and any notes."""
     table = WordTable()
     counter = WordCounter(rules, 1, lambda words: add_words(table, *shards_of(words, 1)))
-    for part in share:
-        with reading_on_worker(part, reading):
-            counter.add_files([part], reading, frequency_lists=frequency_lists)
+    with noting_apart(reading) as (reading, notes):
+        for part in share:
+            with reading_on_worker(part, reading):
+                counter.add_files([part], reading, frequency_lists=frequency_lists)
     counter.flush()
-    return Words(*table.words(ranked=False)), counter.weighted_bytes
+    return Words(*table.words(ranked=False)), counter.weighted_bytes, notes
 
 
 def _sum(parts: Iterable[Words]) -> WordTable:

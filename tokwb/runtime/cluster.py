@@ -1,6 +1,7 @@
 """Sending work to a Dask scheduler, and waiting for it without ever hanging."""
 
 import pickle
+import platform
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -36,7 +37,9 @@ def connect(address: str) -> Iterator["Cluster"]:
             "check the address, or start one with: dask scheduler"
         ) from error
     try:
-        yield Cluster(client, address)
+        cluster = Cluster(client, address)
+        cluster.threads()
+        yield cluster
     finally:
         with suppress(OSError):
             client.close(timeout=CONNECT_SECONDS)
@@ -59,6 +62,7 @@ def _within(seconds: float, work: Callable[[], Any]) -> Any:
 class Cluster:
     def __init__(self, client: Any, address: str) -> None:
         self._client, self._address = client, address
+        self._checked: set[str] = set()
 
     def threads(self) -> int:
         """How many tasks the workers can run at once. It waits a little for a first worker."""
@@ -71,7 +75,21 @@ class Cluster:
                         f"start some with: dask worker {self._address}"
                     )
                 time.sleep(_POLL_SECONDS)
+            if not self._checked.issuperset(threads):
+                self._check_pythons()
+                self._checked.update(threads)
         return sum(threads.values())
+
+    def _check_pythons(self) -> None:
+        """A task travels as byte code, which would crash a worker on another Python."""
+        ours = platform.python_version()
+        for address, report in self._client.get_versions()["workers"].items():
+            theirs = report.get("host", {}).get("python", ours).split(".")
+            if theirs[:2] != ours.split(".")[:2]:
+                raise TokwbError(
+                    f"the worker {address} runs Python {'.'.join(theirs[:3])}, and this machine "
+                    f"runs {ours}; start the workers with the same version"
+                )
 
     async def _worker_threads(self) -> Any:
         from asyncio import wait_for
@@ -131,6 +149,7 @@ class Cluster:
         except ImportError as error:
             raise TokwbError(f"{error}; install it on every worker") from error
         except KilledWorker as error:
+            self._check_pythons()
             raise TokwbError(
                 "one task killed every worker that tried it, most likely for lack of memory; "
                 "give the workers more, or split large compressed files"

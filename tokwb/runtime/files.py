@@ -3,30 +3,23 @@
 import importlib
 import os
 import stat
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextvars import ContextVar
+from functools import partial
 from typing import BinaryIO, cast
 
 from tokwb.errors import TokwbError
 from tokwb.limits import MAX_MODEL_FILE_BYTES
+from tokwb.runtime.streams import COMPRESSORS
 
 StrPath = str | os.PathLike[str]
-
-ZSTD_MODULE = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
-_COMPRESSORS = {
-    ".gz": "gzip",
-    ".bz2": "bz2",
-    ".xz": "lzma",
-    ".zst": ZSTD_MODULE,
-    ".zstd": ZSTD_MODULE,
-}
 
 
 def split_compression(path: StrPath) -> tuple[str, str]:
     """`"A.TXT.GZ"` gives `("A.TXT", ".gz")`, and `"a.txt"` gives `("a.txt", "")`."""
     name, suffix = os.path.splitext(path)
-    return (name, suffix.lower()) if suffix.lower() in _COMPRESSORS else (os.fspath(path), "")
+    return (name, suffix.lower()) if suffix.lower() in COMPRESSORS else (os.fspath(path), "")
 
 
 def has_suffix(path: StrPath, *suffixes: str) -> bool:
@@ -34,17 +27,15 @@ def has_suffix(path: StrPath, *suffixes: str) -> bool:
     return split_compression(path)[0].lower().endswith(suffixes)
 
 
-def through_compression(
-    raw: BinaryIO, path: StrPath, mode: str
-) -> AbstractContextManager[BinaryIO]:
-    """Read or write `raw` through the compression that `path` names, if any."""
+def compressing(raw: BinaryIO, path: StrPath) -> AbstractContextManager[BinaryIO]:
+    """Write to `raw` through the compression that `path` names, if any."""
     suffix = split_compression(path)[1]
     if not suffix:
         return nullcontext(raw)
-    module = importlib.import_module(_COMPRESSORS[suffix])
+    module = importlib.import_module(COMPRESSORS[suffix])
     if suffix == ".gz":  # with no name or time inside, equal content gives equal files
-        return cast(BinaryIO, module.GzipFile("", mode, fileobj=raw, mtime=0))
-    return cast(BinaryIO, module.open(raw, mode))
+        return cast(BinaryIO, module.GzipFile("", "wb", fileobj=raw, mtime=0))
+    return cast(BinaryIO, module.open(raw, "wb"))
 
 
 def read_model_bytes(path: StrPath) -> bytes:
@@ -68,7 +59,7 @@ def check_output(path: StrPath, inputs: Iterable[StrPath] = (), *, folder: bool 
     if not os.path.isdir(parent):
         raise TokwbError(f"cannot write {path}: its folder does not exist; create it first")
     if os.path.exists(path):
-        if any(os.path.exists(source) and os.path.samefile(path, source) for source in inputs):
+        if any(map(partial(_is_file, os.stat(path)), inputs)):
             raise TokwbError(f"{path} is also an input; choose another output")
         if not (os.path.isdir(path) if folder else os.path.isfile(path)):
             wanted = "folder" if folder else "regular file"
@@ -79,41 +70,81 @@ def check_output(path: StrPath, inputs: Iterable[StrPath] = (), *, folder: bool 
         raise TokwbError(f"cannot write {path}: permission denied; choose another output")
 
 
+def _is_file(status: os.stat_result, path: StrPath) -> bool:
+    try:
+        return os.path.samestat(status, os.stat(path))
+    except (OSError, ValueError):
+        return False
+
+
+_waiting_drafts: ContextVar[dict[str, str]] = ContextVar("waiting_drafts")
+"""Inside `all_or_none`: each real path that was written, with the draft that will replace it."""
+
+
 @contextmanager
-def write_whole(path: StrPath) -> Iterator[BinaryIO]:
-    """Write beside `path`, and take its place only once every byte is on disk."""
+def all_or_none() -> Iterator[dict[str, str]]:
+    """No file that `write_whole` writes inside takes its place until all of them are on disk."""
+    if (outer := _waiting_drafts.get(None)) is not None:
+        yield outer
+        return
+    drafts: dict[str, str] = {}
+    token = _waiting_drafts.set(drafts)
+    try:
+        yield drafts
+        for target, draft in drafts.items():
+            with _explaining_write(target):
+                os.replace(draft, target)
+    finally:
+        _waiting_drafts.reset(token)
+        for draft in drafts.values():
+            with suppress(OSError):
+                os.unlink(draft)
+
+
+@contextmanager
+def write_whole(path: StrPath, *, mode_of: StrPath | None = None) -> Iterator[BinaryIO]:
+    """Write beside `path`, and take its place only once every byte is on disk.
+
+    The file keeps the permissions of the one that it replaces, or takes those of `mode_of`.
+    """
     check_output(path)
     target = os.path.realpath(path)
     draft = os.path.join(os.path.dirname(target), f".tokwb-{os.urandom(8).hex()}.part")
+    is_waiting = False
     try:
-        with open(draft, "xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        with suppress(FileNotFoundError):
-            os.chmod(draft, stat.S_IMODE(os.stat(target).st_mode))
-        os.replace(draft, target)
+        with _explaining_write(path):
+            with open(draft, "xb") as file:
+                with suppress(FileNotFoundError):  # first, so that a private file is never open
+                    os.chmod(draft, stat.S_IMODE(os.stat(mode_of or target).st_mode))
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            if (drafts := _waiting_drafts.get(None)) is None:
+                os.replace(draft, target)
+            elif not (is_waiting := drafts.setdefault(target, draft) == draft):
+                os.replace(draft, drafts[target])
+    finally:
+        if not is_waiting:
+            with suppress(OSError):
+                os.unlink(draft)
+
+
+@contextmanager
+def _explaining_write(path: StrPath) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise TokwbError(f"cannot write {path}: {error.strerror or error}") from error
-    finally:
-        with suppress(OSError):
-            os.unlink(draft)
 
 
 def keeping_backup(path: str, save: Callable[[str], None]) -> str | None:
     """`save` to `path`. A different file that was there becomes `.bak`, whose name is returned."""
-    if not os.path.exists(path):
+    with all_or_none() as drafts:
         save(path)
-        return None
-    import filecmp
-    import tempfile
-
-    with tempfile.TemporaryDirectory(prefix=".tokwb-", dir=os.path.dirname(path) or ".") as folder:
-        draft = os.path.join(folder, os.path.basename(path))
-        save(draft)
-        if filecmp.cmp(path, draft, shallow=False):
+        if not os.path.isfile(path):
             return None
-        with write_whole(path + ".bak") as backup:
-            backup.write(read_model_bytes(path))
-        os.replace(draft, path)
+        if (earlier := read_model_bytes(path)) == read_model_bytes(drafts[os.path.realpath(path)]):
+            return None
+        with write_whole(path + ".bak", mode_of=path) as backup:
+            backup.write(earlier)
     return path + ".bak"
