@@ -158,9 +158,10 @@ def load_models(train, work):
 
 
 def replace_tables(page, tables):
-    prose = re.split(r"(?m)(?:^\|.*\n)+", page.read_text("utf-8"))
+    *before, section = page.read_text("utf-8").partition("## Bostrom and Durrett")
+    prose = re.split(r"(?m)(?:^\|.*\n)+", section)
     parts = [text + rows for text, rows in zip(prose, [*tables, ""], strict=True)]
-    page.write_text("".join(parts), "utf-8")
+    page.write_text("".join([*before, *parts]), "utf-8")
 
 
 def main():
@@ -181,7 +182,7 @@ def main():
     ]
     print(*tables, sep="\n")
     draw(tokenizers, counts, DOCS / "img" / "bostrom-durrett.png")
-    replace_tables(DOCS / "bostrom-durrett.md", tables)
+    replace_tables(DOCS / "metrics.md", tables)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,8 @@ from markdown_it import MarkdownIt
 from toy_models import bert, longest
 
 import tokwb
-from tokwb.views.report.figures import FIGURES
+from tokwb.evaluation.metrics.table import METRICS, Contest, Metric
+from tokwb.views.report.figures import figure_of
 from tokwb.views.report.terminal import print_evaluation
 from tokwb.views.terminal import make_console
 
@@ -75,18 +76,18 @@ def test_the_bundled_models_are_the_default_and_input_may_be_piped(run):
 def test_terminal(run, cats):
     Path("train.txt").write_text("cats cat\n")
     output = words_of(run("eval", *cats, "--gold", "gold.tsv", "--lm-train", "train.txt").stdout)
-    assert "Bytes a token 0.889 2.667 *" in output
+    assert "Bytes per token 0.889 2.667 *" in output
     assert "Boundary F1 50.0% 100%" in output
     assert "Entries left out: 1 " in output
-    assert "whole leads. 2.667 bytes a token, against 0.889 for letters (p < 0.001)." in output
+    assert "whole leads. 2.667 bytes per token, against 0.889 for letters (p < 0.001)." in output
     assert "A larger vocabulary helps it: 285 pieces to 284." in output
     assert "Too little data to tell whole from letters." in output
-    assert "Only bits a byte compares across tokenizers." in output
+    assert "Only bits per byte compares across tokenizers." in output
 
 
 def test_noise_is_marked(run, prose):
     output = run("eval", "-m", "en-bpe-20k", "-m", "en-bpe-20k", prose).stdout
-    (row,) = (line for line in output.splitlines() if line.startswith("Bytes a token"))
+    (row,) = (line for line in output.splitlines() if line.startswith("Bytes per token"))
     assert row.endswith(" ~")
     assert "*" not in row
     assert "are within noise of each other" in output
@@ -95,7 +96,7 @@ def test_noise_is_marked(run, prose):
 def test_losses_are_marked(run, cats, tmp_path):
     bert(tmp_path, "cat")
     output = words_of(run("eval", "-m", "bert.json", *cats).stdout)
-    assert "Bytes a token 4.000 ! 0.889 2.667 *" in output
+    assert "Bytes per token 4.000 ! 0.889 2.667 *" in output
     assert "whole leads, among the models that lose no text." in output
     assert "10 of 10 documents do not decode to themselves, and 50.00% of its tokens" in output
 
@@ -117,7 +118,7 @@ def test_long_names_are_wrapped_to_keep_models_side_by_side(prose):
         screen = io.StringIO()
         print_evaluation(make_console(screen, width=width), evaluation)
         table = screen.getvalue().partition("Vocabulary size")
-        assert table[2].count("Bytes a token") == 1
+        assert table[2].count("Bytes per token") == 1
         assert sum(name in table[0] for name in names) == whole_names
         assert re.findall(r"\b[SML]\b", table[0].partition("\n\n")[2]) == list("SML")
 
@@ -144,12 +145,12 @@ def test_models_that_do_not_fit_go_below(run, prose):
     output = run("eval", *["-m", "en-unigram-20k"] * 5, prose, env={"COLUMNS": "80"}).stdout
     lines = [line for line in output.splitlines() if not line.startswith("Signature")]
     assert max(map(len, lines)) <= 80
-    assert [line.count("±") for line in lines if line.startswith("Bytes a token")] == [3, 2]
+    assert [line.count("±") for line in lines if line.startswith("Bytes per token")] == [3, 2]
 
 
 def test_markdown(run, cats):
     output = run("eval", *cats, "--markdown").stdout
-    assert "| Bytes a token | 0.889 | **2.667** \\* |" in output
+    assert "| Bytes per token | 0.889 | **2.667** \\* |" in output
     assert output == tokwb.markdown_report(tokwb.evaluate("cats.txt", models=cats[1:4:2]))
 
 
@@ -167,7 +168,7 @@ def test_html(run, cats):
     ]
     assert all({"letters", "whole"} <= set(labels) for labels in page.plots.values())
     assert page.links == []
-    assert page.text.index("whole leads") < page.text.index("Bytes a token")
+    assert page.text.index("whole leads") < page.text.index("Bytes per token")
     assert '<bdi class="text word disputed">_cat</bdi>' in html
 
 
@@ -200,7 +201,7 @@ def test_users_text_stays_text(run, cats):
     ("share", "written"), [(0, "0%"), (1e-6, "<0.1%"), (0.256, "25.6%"), (0.99999, ">99.9%")]
 )
 def test_a_small_loss_is_not_rounded_away(share, written):
-    assert FIGURES["round_trip_rate"].number(share) == written
+    assert figure_of("round_trip_rate").number(share) == written
 
 
 @pytest.mark.parametrize("output", ["cats.txt", "gold.tsv", "whole.tokwb.json"])
@@ -219,3 +220,46 @@ def test_the_missing_extra_is_named_before_the_work(run, monkeypatch):
 @pytest.mark.parametrize("flags", [["--json", "--markdown"], ["--lm-order", "3"], ["--html", "-"]])
 def test_usage_errors(run, cats, flags):
     assert flags[0] in run("eval", *cats, *flags, code=2).stderr
+
+
+def test_the_overview_covers_every_file(run, cats):
+    Path("dogs.txt").write_text("dog\n" * 10)
+    more = ["-m", "letters.tokwb.json", "-m", "whole.tokwb.json"]
+    overview = words_of(run("eval", *cats, "dogs.txt", *more).stdout).partition("Overview")[2]
+    assert "on all 2 files together. Pieces Bytes per token on cats on dogs" in overview
+    # 110 bytes in 30 + 40 tokens.
+    assert "whole.tokwb.json 285 1.571 2.667 0.750" in overview.replace(" ~", "")
+
+
+def test_a_large_folder_stays_one_screen(run):
+    Path("notes").mkdir()
+    for number in range(60):
+        Path(f"notes/{number}.txt").write_text(f"note {'number ' * number}\n")
+    Path("notes/empty.txt").touch()
+    result = run("eval", "notes", env={"COLUMNS": "100"})
+    assert len(result.stdout.splitlines()) <= 24
+    assert "empty.txt holds no text" in result.stderr
+    results = json.loads(run("eval", "notes", "--json").stdout)["results"]
+    assert len(results) == 120
+    total = sum(result["counts"]["tokens"] for result in results[::2])
+    assert f"All 60 files {total:,} " in words_of(result.stdout)
+    pooled, _ = json.loads(run("eval", "notes", "--pool", "--json").stdout)["results"]
+    assert (pooled["counts"]["tokens"], pooled["counts"]["documents"]) == (total, 60)
+    assert "give one of them" in run("eval", "notes", "--pool", "--parallel", code=1).stderr
+
+
+def test_the_verdicts_leave_the_better_model_to_lm_rank(run, cats):
+    assert "These figures do not say. tokwb lm rank" in words_of(run("eval", *cats).stdout)
+
+
+def test_a_new_metric_is_one_entry_in_the_table(run, cats, monkeypatch):
+    def measure(encoded):
+        lines = encoded.text.by_document.total([1] * len(encoded.text.documents))
+        return {"tokens_per_line": encoded.tokens / lines}
+
+    contest = Contest("Length", "{} tokens per line", higher_wins=False, per="documents")
+    metric = Metric("Tokens per line", "", 1, measure, contest=contest)
+    monkeypatch.setitem(METRICS, "tokens_per_line", metric)
+    output = words_of(run("eval", *cats).stdout)
+    assert "Tokens per line 9.0 3.0 *" in output
+    assert "Length whole leads. 3.0 tokens per line, against 9.0 for letters" in output

@@ -29,6 +29,7 @@ from tokwb.views.json_text import to_json
     "SIGMORPHON file, or sigmorphon:eng, sigmorphon:ces or sigmorphon:hun (downloaded).",
 )
 @click.option("--parallel", is_flag=True, help="The files are translations, line by line.")
+@click.option("--pool", is_flag=True, help="Measure all the files as one text.")
 @click.option(
     "--lm-train",
     type=options.PATH,
@@ -61,6 +62,7 @@ def command(
     models: tuple[str, ...],
     gold: str | None,
     parallel: bool,
+    pool: bool,
     lm_train: tuple[str, ...],
     lm_order: int | None,
     seed: int,
@@ -72,8 +74,9 @@ def command(
 ) -> None:
     """Measure tokenizers on held-out text, and say which differences are more than noise.
 
-    Each FILE is reported by itself. In its place, ntrex:LANGUAGE (such as ntrex:eng) or ntrex:all
-    downloads news sentences that are translated into ten languages.
+    Each FILE is measured by itself. In its place, ntrex:LANGUAGE (such as ntrex:eng) or ntrex:all
+    downloads news sentences that are translated into ten languages. These figures do not say
+    which tokenizer makes the better language model; tokwb lm rank does.
 
     \b
     Examples:
@@ -106,6 +109,7 @@ def command(
             models=models or BUNDLED_MODELS,
             gold=gold,
             parallel=parallel,
+            pool=pool,
             lm_train=lm_train or None,
             lm_order=lm_order or 2,
             seed=seed,

@@ -6,6 +6,8 @@ yields its value and its distribution together. All models meet the same resampl
 pairs the test.
 """
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -29,21 +31,28 @@ class Bootstrap:
     """
 
     def __init__(self, units: int, seed: int, *, scatter: bool = False) -> None:
-        # Unlike Generator, RandomState promises the same numbers in every version of NumPy.
-        random = np.random.RandomState(seed)
-        blocks = min(units, MOST_BLOCKS)
-        self._block_of_unit = np.arange(units) * blocks // units
-        if scatter:
-            random.shuffle(self._block_of_unit)
-        resamples = RESAMPLES if units >= FEWEST_UNITS else 0
-        self._times_drawn = np.ones((1 + resamples, blocks), np.uint8)
-        for row in self._times_drawn[1:]:
-            row[:] = np.bincount(random.randint(blocks, size=blocks), minlength=blocks)
+        self._block_of_unit, self._times_drawn = _resample(units, seed, scatter)
 
     def total(self, per_unit: ArrayLike) -> Draws:
         per_block = np.bincount(self._block_of_unit, np.asarray(per_unit, np.float64))
         totals: Draws = np.einsum("rb,b->r", self._times_drawn, per_block)
         return totals
+
+
+@lru_cache(maxsize=64)  # the files of a folder often have the same number of lines
+def _resample(units: int, seed: int, scatter: bool) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
+    """Each unit's block, and how often each block is drawn: once, and then in each resample."""
+    # Unlike Generator, RandomState promises the same numbers in every version of NumPy.
+    random = np.random.RandomState(seed)
+    blocks = min(units, MOST_BLOCKS)
+    block_of_unit = np.arange(units) * blocks // units
+    if scatter:
+        random.shuffle(block_of_unit)
+    resamples = RESAMPLES if units >= FEWEST_UNITS else 0
+    times_drawn = np.ones((1 + resamples, blocks), np.uint8)
+    for row in times_drawn[1:]:
+        row[:] = np.bincount(random.randint(blocks, size=blocks), minlength=blocks)
+    return block_of_unit, times_drawn
 
 
 def exact(value: float) -> Draws:

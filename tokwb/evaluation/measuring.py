@@ -1,7 +1,6 @@
 """`evaluate`: read the data once, measure each model on each file, and judge."""
 
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Unpack
 
@@ -13,15 +12,16 @@ from tokwb.api.loading import BUNDLED_MODELS
 from tokwb.corpus.read_options import Reading, ReadOptions
 from tokwb.corpus.reading import STANDARD_INPUT, Paths
 from tokwb.errors import TokwbError, check_range, warn
-from tokwb.evaluation.bootstrap import RESAMPLES, Draws, Metrics, estimate
+from tokwb.evaluation.bootstrap import RESAMPLES, Metrics, estimate
 from tokwb.evaluation.data_sets import locate
 from tokwb.evaluation.exhibits import Exhibits, excerpts
 from tokwb.evaluation.gold import Gold, read_gold
-from tokwb.evaluation.metrics.compression import RENYI_ORDER, Encoded, compression_metrics
+from tokwb.evaluation.metrics.compression import RENYI_ORDER
 from tokwb.evaluation.metrics.kneser_ney import KneserNey
-from tokwb.evaluation.metrics.language_model import encode_training_text, language_model_metrics
-from tokwb.evaluation.metrics.languages import language_metrics
-from tokwb.evaluation.metrics.morphology import Boundaries, counts_in_text
+from tokwb.evaluation.metrics.language_model import encode_training_text
+from tokwb.evaluation.metrics.morphology import counts_in_text
+from tokwb.evaluation.metrics.subject import Candidate, Encoded
+from tokwb.evaluation.metrics.table import measure_all
 from tokwb.evaluation.records import Evaluation, EvaluationResult
 from tokwb.evaluation.signature import Checksum, model_checksum, sign
 from tokwb.evaluation.texts import Text, read_texts
@@ -34,13 +34,13 @@ from tokwb.tokenizer.protocol import Tokenizer
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Measurement:
-    """One model on one text, before its draws are reduced to intervals."""
+class _Measured:
+    """One model on each text, before its draws are reduced to intervals."""
 
-    metrics: Metrics
-    counts: dict[str, int]
-    tokens: Draws
+    metrics: list[Metrics]
+    counts: list[dict[str, int]]
     piece_counts: Integers
+    """In the first text."""
 
 
 def evaluate(
@@ -49,6 +49,7 @@ def evaluate(
     models: Models = BUNDLED_MODELS,
     gold: StrPath | None = None,
     parallel: bool = False,
+    pool: bool = False,
     lm_train: Paths | None = None,
     lm_order: int = 2,
     seed: int = 0,
@@ -59,18 +60,21 @@ def evaluate(
     """Measure each of `models` on each of `files`, and test it against the first model.
 
     `gold` adds morphology, `lm_train` adds an n-gram model of `lm_order` trained on that text, and
-    `parallel` says that the files are translations, line by line. In place of a path, a public
-    data set may be named, such as `sigmorphon:eng` or `ntrex:all`; it is then downloaded.
+    `parallel` says that the files are translations, line by line. `pool` measures them all as one
+    text. In place of a path, a public data set may be named, such as `sigmorphon:eng` or
+    `ntrex:all`; it is then downloaded.
     """
     check_range("lm_order", lm_order, 1, MAX_LM_ORDER)
     check_range("seed", seed, 0, MAX_SEED)
+    if pool and parallel:
+        raise TokwbError("--parallel compares the files, and --pool joins them; give one of them")
     threads = thread_count(threads)
     options = ReadOptions(**reading)
     tokenizers = load_named(models)
     paths = _evaluated_paths(files, parallel)
     training_paths = None if lm_train is None else _training_paths(lm_train, paths)
     morphs = None if gold is None else _load_gold(gold, options.encoding)
-    texts = read_texts(paths, options, parallel=parallel, seed=seed)
+    texts = read_texts(paths, options, parallel=parallel, pool=pool, seed=seed)
 
     settings: dict[str, object] = {"renyi": RENYI_ORDER, "resamples": RESAMPLES, "seed": seed}
     if morphs:
@@ -81,17 +85,15 @@ def evaluate(
         training = encode_training_text(training_paths, tokenizers, options, threads, progress)
         settings |= {"lm": training.checksum, "order": lm_order}
 
-    measured: dict[str, list[_Measurement]] = {}
+    measured: dict[str, _Measured] = {}
     for name, tokenizer in tokenizers.items():
         progress("Measuring", len(measured), len(tokenizers))
-        language_model = None
+        candidate = Candidate(tokenizer=tokenizer, seed=seed, threads=threads, gold=morphs)
         if training_paths:
             stream = np.concatenate(training.streams.pop(name))
-            language_model = KneserNey(stream, tokenizer.vocab_size, lm_order)
+            candidate.language_model = KneserNey(stream, tokenizer.vocab_size, lm_order)
             del stream
-        measured[name] = list(_measure(tokenizer, texts, morphs, language_model, seed, threads))
-        if parallel:
-            _add_language_metrics(measured[name])
+        measured[name] = _measure(candidate, texts, parallel)
     return _assemble(tokenizers, texts, measured, settings, lm_order)
 
 
@@ -124,42 +126,30 @@ def _load_gold(gold: StrPath, encoding: str) -> Gold:
     return read_gold(name, path, encoding)
 
 
-def _measure(
-    tokenizer: Tokenizer,
-    texts: list[Text],
-    gold: Gold | None,
-    language_model: KneserNey | None,
-    seed: int,
-    threads: int,
-) -> Iterator[_Measurement]:
-    boundaries = Boundaries(tokenizer, gold, seed, threads) if gold else None
-    for text in texts:
-        encoded = Encoded(tokenizer, text, threads)
-        metrics = compression_metrics(encoded, threads)
-        counts = text.counts() | {"tokens": len(encoded.ids)}
-        if gold and boundaries:
-            weights = counts_in_text(gold, text)
-            metrics |= boundaries.by_type | boundaries.by_frequency(weights)
-            counts["gold_words"] = len(gold.cuts)
-            counts["gold_left_out"] = gold.left_out
-            counts["gold_words_in_text"] = int(np.count_nonzero(weights))
-        if language_model:
-            metrics |= language_model_metrics(language_model, encoded)
-        yield _Measurement(
-            metrics=metrics, counts=counts, tokens=encoded.tokens, piece_counts=encoded.piece_counts
-        )
+def _measure(candidate: Candidate, texts: list[Text], parallel: bool) -> _Measured:
+    encodings = [Encoded(candidate, text) for text in texts]
+    if parallel:
+        candidate.translations = [encoded.tokens for encoded in encodings]
+    return _Measured(
+        metrics=list(map(measure_all, encodings)),
+        counts=list(map(_counts, encodings)),
+        piece_counts=encodings[0].piece_counts(),
+    )
 
 
-def _add_language_metrics(translations: list[_Measurement]) -> None:
-    costs = language_metrics([measurement.tokens for measurement in translations])
-    for measurement, metrics in zip(translations, costs, strict=True):
-        measurement.metrics.update(metrics)
+def _counts(encoded: Encoded) -> dict[str, int]:
+    counts = encoded.text.counts() | {"tokens": len(encoded.ids)}
+    if gold := encoded.candidate.gold:
+        counts["gold_words"] = len(gold.cuts)
+        counts["gold_left_out"] = gold.left_out
+        counts["gold_words_in_text"] = int(np.count_nonzero(counts_in_text(gold, encoded.text)))
+    return counts
 
 
 def _assemble(
     tokenizers: dict[str, Tokenizer],
     texts: list[Text],
-    measured: dict[str, list[_Measurement]],
+    measured: dict[str, _Measured],
     settings: dict[str, object],
     lm_order: int,
 ) -> Evaluation:
@@ -167,20 +157,20 @@ def _assemble(
     first = next(iter(tokenizers))
 
     def result(name: str, position: int) -> EvaluationResult:
-        text, own = texts[position], measured[name][position]
-        baseline = {} if name == first else measured[first][position].metrics
+        text, own = texts[position], measured[name].metrics[position]
+        baseline = {} if name == first else measured[first].metrics[position]
         subject = {"model": checksums[name], "against": checksums[first], "text": text.checksum}
         return EvaluationResult(
             model=name,
             file=text.name,
             vocab_size=tokenizers[name].vocab_size,
-            metrics={key: estimate(draws, baseline.get(key)) for key, draws in own.metrics.items()},
-            counts=own.counts,
+            metrics={key: estimate(draws, baseline.get(key)) for key, draws in own.items()},
+            counts=measured[name].counts[position],
             signature=sign(subject | settings),
         )
 
     by_file = {
-        text.name: {name: row[position].metrics for name, row in measured.items()}
+        text.name: {name: row.metrics[position] for name, row in measured.items()}
         for position, text in enumerate(texts)
     }
     subjects = {
@@ -193,7 +183,7 @@ def _assemble(
         signature=sign(subjects | settings),
         _exhibits=Exhibits(
             tokenizers=tokenizers,
-            piece_counts={name: row[0].piece_counts for name, row in measured.items()},
+            piece_counts={name: row.piece_counts for name, row in measured.items()},
             excerpts={text.name: excerpts(text) for text in texts},
             lm_order=lm_order,
         ),

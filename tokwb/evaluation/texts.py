@@ -107,12 +107,20 @@ def _find_words(documents: list[str]) -> Words:
 
 
 def read_texts(
-    paths: dict[str, str], options: ReadOptions, *, parallel: bool, seed: int
+    paths: dict[str, str], options: ReadOptions, *, parallel: bool, pool: bool, seed: int
 ) -> list[Text]:
     """Read each path, under its name. Empty documents have no tokens, and are left out."""
     files = {name: list(read_documents(path, options)) for name, path in paths.items()}
     if parallel:
         files = _aligned(files)
+    if pool and len(files) > 1:
+        files = {f"{len(files):,} files": list(chain.from_iterable(files.values()))}
+    # One of many may be empty, as a package's `__init__.py` is. `Text` refuses it if all are.
+    if (filled := {name: rows for name, rows in files.items() if any(map(str.strip, rows))}) and (
+        empty := [name for name in files if name not in filled]
+    ):
+        warn(f"{empty[0]} holds no text; files like it ({len(empty):,} in all) are left out")
+        files = filled
     return [Text(name, list(filter(None, rows)), seed) for name, rows in files.items()]
 
 

@@ -1,16 +1,8 @@
 """Who wins. A tokenizer that loses text has an easier job, so it cannot beat one that does not."""
 
 from tokwb.evaluation.bootstrap import Metrics, paired_p_value
+from tokwb.evaluation.metrics.table import METRICS, Section, contests
 from tokwb.evaluation.records import Verdict
-
-_HIGHER_IS_BETTER = {
-    "bytes_per_token": True,
-    "boundary_f1": True,
-    "gini": False,
-    "bits_per_byte": False,
-}
-_ACROSS_FILES = ("boundary_f1", "gini")
-HELPED_BY_LOSS = ("bytes_per_token", "gini", "bits_per_byte")
 
 ByModel = dict[str, Metrics]
 
@@ -21,8 +13,8 @@ def find_verdicts(by_file: dict[str, ByModel]) -> tuple[Verdict, ...]:
         return ()
     measured = next(iter(first_file.values()))
     verdicts = []
-    for metric in filter(measured.__contains__, _HIGHER_IS_BETTER):
-        if metric in _ACROSS_FILES:
+    for metric in filter(measured.__contains__, contests()):
+        if METRICS[metric].section is not Section.FILE:
             verdicts.append(_verdict(metric, None, first_file, _lossy(*by_file.values())))
         else:
             verdicts += [_verdict(metric, file, row, _lossy(row)) for file, row in by_file.items()]
@@ -40,8 +32,8 @@ def _lossy(*files: ByModel) -> set[str]:
 
 def _verdict(metric: str, file: str | None, by_model: ByModel, lossy: set[str]) -> Verdict:
     draws = {model: metrics[metric] for model, metrics in by_model.items()}
-    ranked = sorted(draws, key=lambda model: draws[model][0], reverse=_HIGHER_IS_BETTER[metric])
-    barred = lossy if metric in HELPED_BY_LOSS and len(lossy) < len(ranked) else set()
+    ranked = sorted(draws, key=lambda name: draws[name][0], reverse=contests()[metric].higher_wins)
+    barred = lossy if METRICS[metric].helped_by_loss and len(lossy) < len(ranked) else set()
     best, *rest = (model for model in ranked if model not in barred)
     return Verdict(
         metric=metric,

@@ -9,8 +9,8 @@ from tokwb.corpus.batches import read_batches
 from tokwb.corpus.documents import ReadOptions
 from tokwb.errors import TokwbError
 from tokwb.evaluation.bootstrap import Metrics
-from tokwb.evaluation.metrics.compression import Encoded
-from tokwb.evaluation.metrics.kneser_ney import Floats, KneserNey, Symbols, with_ends
+from tokwb.evaluation.metrics.kneser_ney import Floats, Symbols, with_ends
+from tokwb.evaluation.metrics.subject import Encoded
 from tokwb.evaluation.signature import Checksum
 from tokwb.evaluation.texts import Text, sum_rows
 from tokwb.limits import MAX_LM_TOKENS
@@ -45,7 +45,9 @@ def encode_training_text(
     return TrainingText(streams=streams, checksum=str(checksum))
 
 
-def language_model_metrics(model: KneserNey, encoded: Encoded) -> Metrics:
+def language_model_metrics(encoded: Encoded) -> Metrics:
+    if (model := encoded.candidate.language_model) is None:
+        return {}
     stream = with_ends(encoded.ids, encoded.offsets, encoded.tokenizer.vocab_size)
     offsets = encoded.offsets + np.arange(len(encoded.offsets))
     return likelihood_metrics(model.probabilities(stream), offsets, encoded.text)

@@ -3,12 +3,14 @@
 import numpy as np
 
 from tokwb.evaluation.bootstrap import Draws, Metrics, ratio
+from tokwb.evaluation.metrics.subject import Encoded
 
 
-def language_metrics(tokens: list[Draws]) -> list[Metrics]:
+def language_metrics(encoded: Encoded) -> Metrics:
     """From each translation's total of tokens. All were resampled on the same lines."""
-    inequality = gini(tokens)
-    return [{"relative_tokens": ratio(cost, tokens[0]), "gini": inequality} for cost in tokens]
+    if not (tokens := encoded.candidate.translations):
+        return {}
+    return {"relative_tokens": ratio(encoded.tokens, tokens[0]), "gini": gini(tokens)}
 
 
 def gini(costs: list[Draws]) -> Draws:

@@ -4,17 +4,12 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from tokwb.evaluation.metrics.table import contests
 from tokwb.evaluation.records import Evaluation, EvaluationResult, Verdict
 from tokwb.text.notation import printable
-from tokwb.views.report.figures import FIGURES
+from tokwb.views.report.figures import figure_of
 from tokwb.views.report.tables import MOST_FILES_APART, by_file, is_significant, p_value_text
 
-_TOPICS = {
-    "bytes_per_token": ("Compression", "{} bytes a token"),
-    "boundary_f1": ("Morphology", "Boundary F1 {}"),
-    "gini": ("Languages", "Gini coefficient {}"),
-    "bits_per_byte": ("Language model", "{} bits a byte"),
-}
 _AMONG_LOSSLESS = ", among the models that lose no text"
 
 
@@ -26,23 +21,32 @@ class Finding:
     is_loss: bool = False
 
 
+_BETTER_MODEL = Finding(
+    "Better model",
+    "These figures do not say.",
+    "tokwb lm rank finds out, by training a small language model on each.",
+)
+
+
 def make_findings(evaluation: Evaluation) -> list[Finding]:
+    caution = [_BETTER_MODEL] if evaluation.verdicts else []
     return [
         replace(found, headline=printable(found.headline), evidence=printable(found.evidence))
-        for found in (*_wins(evaluation), *_losses(evaluation))
+        for found in (*_wins(evaluation), *_losses(evaluation), *caution)
     ]
 
 
 def _wins(evaluation: Evaluation) -> Iterator[Finding]:
     files = by_file(evaluation)
-    for metric, (topic, _) in _TOPICS.items():
+    for metric, contest in contests().items():
         verdicts = [verdict for verdict in evaluation.verdicts if verdict.metric == metric]
         if len(verdicts) > MOST_FILES_APART:
-            yield Finding(topic, *_tally(verdicts))
+            yield Finding(contest.topic, *_tally(verdicts))
             continue
         for verdict in verdicts:
             evidence = _evidence(verdict, files[verdict.file or evaluation.results[0].file])
-            yield Finding(topic, _headline(verdict, name_file=len(files) > 1), " ".join(evidence))
+            headline = _headline(verdict, name_file=len(files) > 1)
+            yield Finding(contest.topic, headline, " ".join(evidence))
 
 
 def _headline(verdict: Verdict, *, name_file: bool) -> str:
@@ -59,12 +63,12 @@ def _headline(verdict: Verdict, *, name_file: bool) -> str:
 
 
 def _evidence(verdict: Verdict, results: list[EvaluationResult]) -> Iterator[str]:
-    best, second, number = verdict.best, verdict.runner_up, FIGURES[verdict.metric].number
+    best, second, number = verdict.best, verdict.runner_up, figure_of(verdict.metric).number
     values = {result.model: number(result.metrics[verdict.metric].value) for result in results}
     sizes = {result.model: result.vocab_size for result in results}
     against = "" if second is None else f", against {values[second]} for {second}"
     test = "" if verdict.p_value is None else f" ({p_value_text(verdict.p_value)})"
-    yield f"{_TOPICS[verdict.metric][1].format(values[best])}{against}{test}."
+    yield f"{contests()[verdict.metric].phrase.format(values[best])}{against}{test}."
     if verdict.metric == "bytes_per_token" and second is not None and sizes[best] > sizes[second]:
         yield f"A larger vocabulary helps it: {sizes[best]:,} pieces to {sizes[second]:,}."
     if verdict.passed_over:
@@ -103,7 +107,7 @@ def _losses(evaluation: Evaluation) -> Iterator[Finding]:
             evidence = f"{changed:,} of {documents:,} documents do not decode to themselves"
             worst = max(results, key=lambda result: result.metrics["unknown_rate"].value)
             if unknown := worst.metrics["unknown_rate"].value:
-                evidence += f", and {FIGURES['unknown_rate'].number(unknown)} of its tokens"
+                evidence += f", and {figure_of('unknown_rate').number(unknown)} of its tokens"
                 evidence += f" on {worst.file} are unknown" if len(results) > 1 else " are unknown"
             else:
                 evidence += ". No token is unknown, so it normalises or drops characters"

@@ -143,7 +143,7 @@ class _Plotter:
             self._point(axes, result, result.metrics["bytes_per_token"], "boundary_f1")
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=_ROUND_STEPS))
         axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
-        axes.set(xlabel="Bytes a token", ylabel="Boundary F1")
+        axes.set(xlabel="Bytes per token", ylabel="Boundary F1")
         axes.margins(0.15)
 
     def _sizes(self, axes: Axes) -> None:
@@ -159,7 +159,7 @@ class _Plotter:
             axes.plot(*zip(*sorted(points), strict=True), color="#bbbbbb", zorder=1)
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=_ROUND_STEPS, integer=True))
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-        axes.set(xlabel="Vocabulary size", ylabel="Bytes a token")
+        axes.set(xlabel="Vocabulary size", ylabel="Bytes per token")
         axes.margins(0.1)
 
     def _languages(self, axes: Axes) -> None:
@@ -177,7 +177,7 @@ class _Plotter:
                     hatch="////" if loses_text(results[position]) else None,
                 )
         axes.set_yticks(rows, [_label(name, 20) for name in distinct_parts(list(self._files))])
-        axes.set(xlabel="Tokens a line", ylim=(len(rows) - 0.4, -0.6))
+        axes.set(xlabel="Tokens per line", ylim=(len(rows) - 0.4, -0.6))
         axes.grid(visible=False, axis="y")
 
     def _point(self, axes: Axes, result: EvaluationResult, x: Estimate | int, metric: str) -> None:

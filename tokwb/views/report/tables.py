@@ -4,13 +4,15 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from heapq import nlargest
+from statistics import fmean
 
 from tokwb.evaluation.bootstrap import FEWEST_UNITS
 from tokwb.evaluation.metrics.compression import RENYI_ORDER
+from tokwb.evaluation.metrics.table import METRICS, Section, contests
 from tokwb.evaluation.records import SIGNIFICANCE, Estimate, Evaluation, EvaluationResult
-from tokwb.evaluation.verdicts import HELPED_BY_LOSS
 from tokwb.text.notation import printable
-from tokwb.views.report.figures import FIGURES
+from tokwb.views.report.figures import figure_of
 from tokwb.views.terminal import counted
 
 BEST = "*"
@@ -22,10 +24,8 @@ MOST_FILES_APART = 3
 MOST_MODELS_ACROSS = 3
 """With more models than this the tables are wide, so an overview gives each model a row."""
 
-_OVERVIEW = ("bytes_per_token", "boundary_f1", "bits_per_byte", "gini")
-_BY_TYPE = ("boundary_precision", "boundary_recall", "boundary_f1")
-_IN_OTHER_TABLES = (*_BY_TYPE, "relative_tokens", "gini")
-_SPOILED_BY_LOSS = (*HELPED_BY_LOSS, "relative_tokens", "round_trip_rate")
+MOST_FILES_LISTED = 10
+"""With more files than this, the table of tokens lists only the largest."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,10 +68,11 @@ def by_file(evaluation: Evaluation) -> dict[str, list[EvaluationResult]]:
     return files
 
 
-def make_tables(evaluation: Evaluation) -> list[Table]:
+def make_tables(evaluation: Evaluation, *, each_file: bool = True) -> list[Table]:
     files = list(by_file(evaluation).values())
-    tables = [_overview(evaluation, files[0])] if len(files[0]) > MOST_MODELS_ACROSS else []
-    tables += [_file_table(evaluation, results) for results in files]
+    is_wide = len(files[0]) > MOST_MODELS_ACROSS or len(files) > MOST_FILES_APART
+    tables = [_overview(evaluation, files)] if is_wide else []
+    tables += [_file_table(evaluation, results) for results in files if each_file]
     if len(files) > MOST_FILES_APART:
         tables.append(_token_table(files))
     if "boundary_f1" in files[0][0].metrics:
@@ -81,11 +82,13 @@ def make_tables(evaluation: Evaluation) -> list[Table]:
     return tables
 
 
-def legend(evaluation: Evaluation) -> Iterator[str]:
+def legend(evaluation: Evaluation, *, each_file: bool = True) -> Iterator[str]:
     """How to read the tables."""
     first = evaluation.results[0]
-    yield "± is half of a 95% bootstrap interval."
-    if evaluation.verdicts:
+    has_intervals = each_file or {"boundary_f1", "gini"} & first.metrics.keys()
+    if has_intervals:
+        yield "± is half of a 95% bootstrap interval."
+    if has_intervals and evaluation.verdicts:
         yield f"{BEST} wins a verdict, by more than noise."
         yield (
             f"{NOISE} is within noise of {printable(first.model)} (p >= {SIGNIFICANCE}). The test "
@@ -93,28 +96,47 @@ def legend(evaluation: Evaluation) -> Iterator[str]:
         )
     if any(map(loses_text, evaluation.results)):
         yield f"{LOSS} the model does not give all of the text back, which can flatter it."
-    yield f"Renyi efficiency is of order {RENYI_ORDER}, over the log of the vocabulary size."
+    if each_file:
+        yield f"Renyi efficiency is of order {RENYI_ORDER}, over the log of the vocabulary size."
     if "bits_per_byte" in first.metrics:
         yield (
             f"Nats, perplexity and bits are of a Kneser-Ney {evaluation._exhibits.lm_order}-gram "
-            "model. Only bits a byte compares across tokenizers."
+            "model. Only bits per byte compares across tokenizers."
         )
 
 
-def _overview(evaluation: Evaluation, results: list[EvaluationResult]) -> Table:
-    first = results[0]
-    figures = [
-        Row("Pieces", "", [Cell(value=f"{result.vocab_size:,}") for result in results]),
-        *(_row(evaluation, results, metric) for metric in _OVERVIEW if metric in first.metrics),
-    ]
-    by_model = zip(results, *(figure.cells for figure in figures), strict=True)
+def _overview(evaluation: Evaluation, files: list[list[EvaluationResult]]) -> Table:
+    first = files[0]
+    figures = [Row("Pieces", "", [Cell(value=f"{result.vocab_size:,}") for result in first])]
+    for metric in filter(first[0].metrics.__contains__, contests()):
+        if len(files) == 1 or METRICS[metric].section is not Section.FILE:
+            figures.append(_row(evaluation, first, metric))
+            continue
+        figures.append(_pooled_row(files, metric))
+        if len(files) <= MOST_FILES_APART:
+            for name, results in zip(_short_names(files), files, strict=True):
+                figures.append(replace(_row(evaluation, results, metric), label=f"on {name}"))
+    where = printable(first[0].file) if len(files) == 1 else f"all {len(files):,} files together"
+    by_model = zip(first, *(figure.cells for figure in figures), strict=True)
     return Table(
         title="Overview",
-        caption=f"The figures behind the verdicts, on {printable(first.file)}.",
+        caption=f"The figures behind the verdicts, on {where}.",
         columns=[figure.label for figure in figures],
         rows=[Row(printable(result.model), "", cells) for result, *cells in by_model],
         is_overview=True,
     )
+
+
+def _pooled_row(files: list[list[EvaluationResult]], metric: str) -> Row:
+    """A ratio over all files: the mean of their ratios, each weighted by its denominator."""
+    figure, cells = figure_of(metric), []
+    for results in zip(*files, strict=True):
+        weights = [result.counts[contests()[metric].per] for result in results]
+        values = [result.metrics[metric].value for result in results]
+        value = figure.number(fmean(values, weights) if any(weights) else 0)
+        is_loss = METRICS[metric].helped_by_loss and any(map(loses_text, results))
+        cells.append(Cell(value=value, is_loss=is_loss))
+    return Row(figure.label, figure.meaning, cells)
 
 
 def _file_table(evaluation: Evaluation, results: list[EvaluationResult]) -> Table:
@@ -122,10 +144,14 @@ def _file_table(evaluation: Evaluation, results: list[EvaluationResult]) -> Tabl
     rows = [
         Row("Vocabulary size", "", [Cell(value=f"{result.vocab_size:,}") for result in results]),
         Row("Tokens", "", [Cell(value=f"{result.counts['tokens']:,}") for result in results]),
-        *(_row(evaluation, results, key) for key in first.metrics if key not in _IN_OTHER_TABLES),
+        *(_row(evaluation, results, key) for key in _measured(first, Section.FILE)),
     ]
     table = _table(printable(first.file), " ".join(_describe_text(first)), results, rows)
     return replace(table, is_of_one_file=True)
+
+
+def _measured(result: EvaluationResult, section: Section) -> list[str]:
+    return [metric for metric in result.metrics if METRICS[metric].section is section]
 
 
 def _describe_text(result: EvaluationResult) -> Iterator[str]:
@@ -144,11 +170,22 @@ def _describe_text(result: EvaluationResult) -> Iterator[str]:
 
 
 def _token_table(files: list[list[EvaluationResult]]) -> Table:
-    rows = []
-    for name, results in zip(_short_names(files), files, strict=True):
-        cells = [Cell(value=f"{r.counts['tokens']:,}", is_loss=loses_text(r)) for r in results]
-        rows.append(Row(name, "", cells))
-    return _table("Tokens", "What each file costs with each model.", files[0], rows)
+    def row(name: str, group: list[list[EvaluationResult]]) -> Row:
+        cells = [
+            Cell(
+                value=f"{sum(result.counts['tokens'] for result in results):,}",
+                is_loss=any(map(loses_text, results)),
+            )
+            for results in zip(*group, strict=True)
+        ]
+        return Row(name, "", cells)
+
+    listed, caption = files, "What each file costs with each model."
+    if len(files) > MOST_FILES_LISTED:
+        listed = nlargest(MOST_FILES_APART, files, lambda results: results[0].counts["bytes"])
+        caption = "What the largest files cost. --json has every file, and --pool joins them."
+    rows = [row(name, [file]) for name, file in zip(_short_names(listed), listed, strict=True)]
+    return _table("Tokens", caption, files[0], [*rows, row(f"All {len(files):,} files", files)])
 
 
 def _short_names(files: list[list[EvaluationResult]]) -> Iterator[str]:
@@ -163,7 +200,9 @@ def _morphology_table(evaluation: Evaluation, results: list[EvaluationResult]) -
             f" Entries left out: {counts['gold_left_out']:,} (not all letters, not spelled by "
             "their morphs, or repeated)."
         )
-    rows = [_row(evaluation, results, metric) for metric in _BY_TYPE]
+    rows = [
+        _row(evaluation, results, metric) for metric in _measured(results[0], Section.MORPHOLOGY)
+    ]
     return _table("Morphology", caption, results, rows)
 
 
@@ -191,17 +230,19 @@ def _row(evaluation: Evaluation, results: list[EvaluationResult], metric: str) -
         and verdict.file in (None, results[0].file)
         and (verdict.runner_up is None or is_significant(verdict.p_value))
     ]
-    judged_on = evaluation.results if metric == "gini" else results
-    lossy = [r.model for r in judged_on if metric in _SPOILED_BY_LOSS and loses_text(r)]
+    is_across_files = METRICS[metric].contest and METRICS[metric].section is not Section.FILE
+    is_spoiled = METRICS[metric].helped_by_loss or metric == "round_trip_rate"
+    judged_on = evaluation.results if is_across_files else results
+    lossy = [result.model for result in judged_on if is_spoiled and loses_text(result)]
     cells = [
         make_cell(metric, result.metrics[metric], result.model in leaders, result.model in lossy)
         for result in results
     ]
-    return Row(FIGURES[metric].label, FIGURES[metric].meaning, cells)
+    return Row(figure_of(metric).label, figure_of(metric).meaning, cells)
 
 
 def make_cell(metric: str, estimate: Estimate, is_best: bool, is_loss: bool) -> Cell:
-    figure, detail = FIGURES[metric], ""
+    figure, detail = figure_of(metric), ""
     if estimate.low is not None and estimate.high is not None:
         detail = f"95% interval: {figure.number(estimate.low)} to {figure.number(estimate.high)}"
     if estimate.p_value is not None:

@@ -8,7 +8,15 @@ from rich.text import Text
 
 from tokwb.evaluation.records import Evaluation
 from tokwb.views.report.findings import Finding, make_findings
-from tokwb.views.report.tables import Cell, Table, legend, make_tables, name_parts
+from tokwb.views.report.tables import (
+    MOST_FILES_APART,
+    Cell,
+    Table,
+    by_file,
+    legend,
+    make_tables,
+    name_parts,
+)
 from tokwb.views.terminal import (
     GAP,
     HEADING,
@@ -25,8 +33,10 @@ _LEADING = "bold green"
 
 
 def print_evaluation(console: Console, evaluation: Evaluation) -> None:
-    tables, findings = make_tables(evaluation), make_findings(evaluation)
-    print_report(console, tables, legend(evaluation), evaluation.signature, findings)
+    each_file = len(by_file(evaluation)) <= MOST_FILES_APART  # more would not fit on a screen
+    tables = make_tables(evaluation, each_file=each_file)
+    notes = legend(evaluation, each_file=each_file)
+    print_report(console, tables, notes, evaluation.signature, make_findings(evaluation))
 
 
 def print_report(
