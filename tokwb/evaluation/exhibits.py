@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from tokwb.analysis.running_text import Integers
-from tokwb.evaluation.texts import Text
 from tokwb.tokenizer.protocol import Tokenizer
 
 _EXCERPTS = 40
@@ -21,10 +20,10 @@ class Exhibits:
     lm_order: int
 
 
-def excerpts(text: Text) -> list[str]:
+def excerpts(documents: list[str], *, has_words: bool) -> list[str]:
     """The openings of evenly spaced documents."""
-    documents = text.documents[:: 1 + len(text.documents) // _EXCERPTS]
-    limit = _EXCERPT_CHARACTERS if text.words else _EXCERPT_CHARACTERS_WITHOUT_SPACES
+    documents = documents[:: 1 + len(documents) // _EXCERPTS]
+    limit = _EXCERPT_CHARACTERS if has_words else _EXCERPT_CHARACTERS_WITHOUT_SPACES
     return [_opening(document, limit) for document in documents]
 
 

@@ -184,7 +184,9 @@ def _assemble(
         _exhibits=Exhibits(
             tokenizers=tokenizers,
             piece_counts={name: row.piece_counts for name, row in measured.items()},
-            excerpts={text.name: excerpts(text) for text in texts},
+            excerpts={
+                text.name: excerpts(text.documents, has_words=bool(text.words)) for text in texts
+            },
             lm_order=lm_order,
         ),
     )

@@ -34,7 +34,7 @@ def sum_rows(values: ArrayLike, offsets: Integers) -> NDArray[np.float64]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Words:
+class WordOccurrences:
     """The stretches between white space in a text, with any punctuation that clings to them."""
 
     types: list[str]
@@ -92,7 +92,7 @@ class Text:
         return counts
 
 
-def _find_words(documents: list[str]) -> Words:
+def _find_words(documents: list[str]) -> WordOccurrences:
     positions: defaultdict[str, int] = defaultdict(count().__next__)
     lengths = [0]
 
@@ -103,7 +103,9 @@ def _find_words(documents: list[str]) -> Words:
 
     in_turn = chain.from_iterable(map(split, documents))
     occurrences = np.fromiter(map(positions.__getitem__, in_turn), np.int32)
-    return Words(types=list(positions), occurrences=occurrences, offsets=np.cumsum(lengths))
+    return WordOccurrences(
+        types=list(positions), occurrences=occurrences, offsets=np.cumsum(lengths)
+    )
 
 
 def read_texts(
