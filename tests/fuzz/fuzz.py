@@ -11,6 +11,7 @@ import json
 import os
 import random
 import re
+import shutil
 import sys
 import tempfile
 import time
@@ -18,14 +19,19 @@ import traceback
 import warnings
 from collections import Counter
 from contextlib import suppress
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 
+import pyarrow.ipc
+import pyarrow.parquet
 from click.testing import CliRunner
 
 import tokwb
 from tokwb.algorithms.unigram.objectives import OBJECTIVES
 from tokwb.cli.main import tokwb as command_line
 from tokwb.limits import MAX_TEMPERATURE, MIN_TEMPERATURE
+from tokwb.runtime.streams import COMPRESSORS
 from tokwb.text.normalizing import normalize
 from tokwb.text.patterns import NAMED_PATTERNS
 from tokwb.tokenizer.byte_level import AnyPatternTokenizer
@@ -148,6 +154,48 @@ def fuzz_tables(rng, _):
     run(*arguments, name)
 
 
+@cache
+def corpus_samples():
+    """Each kind of corpus file by its name, with text at the field `a.text` or `text`."""
+    rows = [{"text": text, "a": [{"text": text}]} for text in (TEXT, "", 'say "a",\nb')]
+    table, lines = pyarrow.Table.from_pylist(rows), "\n".join(map(json.dumps, rows)).encode()
+    folder = Path("records")
+    folder.mkdir(exist_ok=True)
+    pyarrow.parquet.write_table(table, folder / "c.parquet")
+    for name, writer in {
+        "c.arrow": pyarrow.ipc.new_stream,
+        "c.feather": pyarrow.ipc.new_file,
+    }.items():
+        with writer(folder / name, table.schema) as file:
+            file.write_table(table)
+    (folder / "array.json").write_text(json.dumps(rows, indent=1))
+    (folder / "lines.json").write_bytes(lines)
+    (folder / "c.csv").write_text('id;text\n1;"a ""b""\nc"\n2;d\n')
+    (folder / "c.tsv").write_text("text\tid\na b\t1\n")
+    for suffix, module in COMPRESSORS.items():
+        (folder / f"c.json{suffix}").write_bytes(import_module(module).compress(lines) * 2)
+    packed = [shutil.make_archive("c", kind, folder) for kind in ("zip", "tar", "gztar")]
+    return {
+        path.name: path.read_bytes() for path in sorted([*folder.iterdir(), *map(Path, packed)])
+    }
+
+
+def fuzz_corpora(rng, _):
+    name, content = rng.choice(list(corpus_samples().items()))
+    if rng.random() < 0.5:
+        content = damage_bytes(rng, content)
+    else:  # most binary formats notice a change of length at once
+        content = bytearray(content)
+        content[rng.randrange(len(content))] = rng.randrange(256)
+    Path("damaged-" + name).write_bytes(content)
+    flags = rng.choice([[], ["--skip-bad"], ["--field", "a.text"], ["--format", "json"]])
+    run(
+        *rng.choice([["count"], ["encode", "-m", "bpe.tokwb.json", "-f"]]),
+        "damaged-" + name,
+        *flags,
+    )
+
+
 def odd_tokenizer(rng, corpus):
     kind = rng.choice(list(TRAININGS))
     options = TRAININGS[kind] | {"threads": rng.randint(1, 3), "lowercase": rng.random() < 0.1}
@@ -189,7 +237,12 @@ def fuzz_kernels(rng, _):
     tokenizer.decode(rng.choices(range(tokenizer.vocab_size), k=50))
 
 
-TARGETS = {"models": fuzz_models, "tables": fuzz_tables, "kernels": fuzz_kernels}
+TARGETS = {
+    "models": fuzz_models,
+    "tables": fuzz_tables,
+    "kernels": fuzz_kernels,
+    "corpora": fuzz_corpora,
+}
 
 
 def main():
