@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tokwb.text.rules import TextRules
 
@@ -55,6 +55,23 @@ class Vocabulary:
     roles: Mapping[str, int] = field(default_factory=dict)
     """The ids of the tokens that serve as `bos`, `eos` and `pad`."""
     origin: Mapping[str, str | int] = field(default_factory=dict, compare=False)
+    extras: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """What other formats keep beside a vocabulary, such as a chat template. It holds no ids."""
+
+    # Steps that only imported models have.
+    ignore_merges: bool = False
+    """Byte-level BPE only: a word that is a piece is that piece, whatever the merges would give."""
+    added: tuple[int, ...] = ()
+    """The ids of text pieces that are cut out of a text before anything else happens to it."""
+    metaspace: str = ""
+    """If set, a text that starts with a space gets no other. With `always`, what follows an added
+    or special token is such a text too; with `first` it gets no space."""
+    dropped_bytes: tuple[int, ...] = ()
+    """Byte-level only: the bytes that have no piece, and are left out of each word."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Unpickle. Release 0.1.0 had no `extras`; the steps have defaults in the class."""
+        vars(self).update({"extras": {}} | state)
 
     def __len__(self) -> int:
         return len(self.pieces)
@@ -77,8 +94,9 @@ class Vocabulary:
         return [char.encode() for char in text.decode()]
 
     def byte_ids(self) -> list[int]:
-        """The ids of the 256 single bytes, or no ids if some are missing."""
-        ids = self.ids_of_kind(Kind.TEXT if self.rules.byte_level else Kind.BYTE)
+        """The ids of the 256 single bytes, -1 for a dropped one; none if others are missing."""
+        ids = dict.fromkeys((bytes([value]) for value in self.dropped_bytes), -1)
+        ids |= self._ids_by_kind[Kind.TEXT if self.rules.byte_level else Kind.BYTE]
         found = [ids[byte] for value in range(256) if (byte := bytes([value])) in ids]
         return found if len(found) == 256 else []
 

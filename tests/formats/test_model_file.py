@@ -5,7 +5,6 @@ import twins
 
 import tokwb
 from tokwb import TokwbError
-from tokwb.formats import native
 from tokwb.runtime import files
 
 
@@ -91,9 +90,9 @@ def test_a_file_that_is_no_model(path, content, message):
 
 def test_too_many_pieces_are_refused_unparsed(path, monkeypatch):
     twins.small_unigram({"a": -1.0, '"kind":': -1.0}).save(path)
-    monkeypatch.setattr(native, "MAX_VOCAB_SIZE", 259)
+    monkeypatch.setattr("tokwb.formats.json_files.MAX_VOCAB_SIZE", 259)
     assert tokwb.load(path).vocab_size == 259
-    monkeypatch.setattr(native, "MAX_VOCAB_SIZE", 258)
+    monkeypatch.setattr("tokwb.formats.json_files.MAX_VOCAB_SIZE", 258)
     with pytest.raises(TokwbError, match=r"my\.tokwb\.json has over 258 pieces"):
         tokwb.load(path)
 

@@ -71,7 +71,8 @@ def test_transformers_folder(trained, texts, tmp_path, name):
     ours = trained(name)
     ours.save(tmp_path / "folder")
     library = AutoTokenizer.from_pretrained(tmp_path / "folder")
-    assert library(texts).input_ids == ours.encode_batch(texts)
+    assert library(texts).input_ids == [ours.encode(text, allow_special=True) for text in texts]
+    assert library(texts, split_special_tokens=True).input_ids == ours.encode_batch(texts)
     assert [library.decode(ours.encode(text)) for text in texts] == texts
     assert len(library) == ours.vocab_size
     roles = (ours.bos_id, ours.eos_id, ours.pad_id)
@@ -180,7 +181,7 @@ def test_a_byte_level_json_imports(texts, tmp_path):
         ({"normalization_rule_name": "nmt_nfkc"}, r"compiled normaliser \(nmt_nfkc\)"),
         ({"byte_fallback": False}, "no byte fallback"),
         ({"remove_extra_whitespaces": True}, "remove_extra_whitespaces"),
-        ({"user_defined_symbols": ["<sep>"]}, "user-defined symbols, such as '<sep>'"),
+        ({"user_defined_symbols": ["▁<sep>"]}, "user-defined symbols, such as '▁<sep>'"),
         ({"treat_whitespace_as_suffix": True}, "treat_whitespace_as_suffix"),
     ],
 )
@@ -201,7 +202,7 @@ def test_a_model_that_we_cannot_run_is_refused_by_feature(prose, tmp_path, optio
 def test_what_cannot_be_imported_still_moves_within_its_library(tmp_path):
     like_t5().save(str(tmp_path / "t5.json"))
     (tmp_path / "bert.txt").write_text("\n".join(BERT_VOCAB))
-    for name, feature in [("t5.json", "Metaspace.*no byte fallback"), ("bert.txt", "accents")]:
+    for name, feature in [("t5.json", "white space.*no byte fallback"), ("bert.txt", "accents")]:
         source = tokwb.load(tmp_path / name)
         with pytest.raises(TokwbError, match=f"cannot import {name}.*{feature}"):
             to_native(source)

@@ -119,7 +119,7 @@ def test_a_repository_with_only_a_vocab_txt(mock_hub):
         ("hf:org/unknown", "was not found"),
         ("hf:org/blocked", "status 403"),
         ("hf:org/pictures", "has no tokenizer"),
-        ("hf:a/b/c", "write hf:ORG/NAME"),
+        ("hf:a/b/../c", "write hf:ORG/NAME"),
         ("hf:", "write hf:ORG/NAME"),
     ],
 )

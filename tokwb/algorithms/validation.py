@@ -2,10 +2,11 @@
 
 import math
 from collections import Counter
+from collections.abc import Mapping
 
 from tokwb.algorithms.record import Algorithm
 from tokwb.algorithms.table import chosen_algorithm
-from tokwb.errors import TokwbError, check_choice
+from tokwb.errors import TokwbError, check_choice, check_range
 from tokwb.limits import MAX_PIECE_BYTES, MAX_VOCAB_SIZE
 from tokwb.text.notation import show
 from tokwb.vocabulary import ROLES, Kind, Vocabulary, is_utf8
@@ -20,6 +21,7 @@ def validate(vocabulary: Vocabulary) -> None:
         raise TokwbError(f"{vocabulary.algo} cannot use the word rule {vocabulary.rules.word_rule}")
     if vocabulary.rules.byte_level and "pattern" not in algorithm.conventions.word_rules:
         raise TokwbError(f"{vocabulary.algo} cannot be byte-level")
+    _check_steps(vocabulary, algorithm)
     _check_pieces(vocabulary)
     _check_fallback(vocabulary, algorithm)
     _check_scores(vocabulary, algorithm)
@@ -31,6 +33,25 @@ def validate(vocabulary: Vocabulary) -> None:
             raise TokwbError(f"the {role} id, {id_!r}, is not that of a special token")
 
 
+def _check_steps(vocabulary: Vocabulary, algorithm: Algorithm) -> None:
+    rules, kinds, pieces = vocabulary.rules, vocabulary.kinds, vocabulary.pieces
+    check_choice("metaspace", vocabulary.metaspace, ("", "always", "first"))
+    if (vocabulary.metaspace or vocabulary.added) and not algorithm.conventions.lossless:
+        raise TokwbError(f"{algorithm.title} can have neither added tokens nor Metaspace")
+    if vocabulary.metaspace and not rules.first_space:
+        raise TokwbError("metaspace says how the first space is added, so it needs first_space")
+    if (vocabulary.ignore_merges or vocabulary.dropped_bytes) and not rules.pattern:
+        raise TokwbError("only a model with a pattern can ignore its merges, or drop bytes")
+    for byte in vocabulary.dropped_bytes:
+        check_range("a dropped byte", byte, 0, 255)
+    for id_ in vocabulary.added:
+        check_range("the id of an added token", id_, 0, min(len(kinds), len(pieces)) - 1)
+        if kinds[id_] is not Kind.TEXT or not is_utf8(pieces[id_]):
+            raise TokwbError(f"the added token {id_} is not a piece of text")
+    if not all(isinstance(value, Mapping) for value in vocabulary.extras.values()):
+        raise TokwbError("its 'extras' hold something other than objects")
+
+
 def _check_pieces(vocabulary: Vocabulary) -> None:
     pieces, kinds = vocabulary.pieces, vocabulary.kinds
     if len(kinds) != len(pieces):
@@ -40,8 +61,11 @@ def _check_pieces(vocabulary: Vocabulary) -> None:
     longest = max(pieces, key=len)
     if len(longest) > MAX_PIECE_BYTES:
         raise TokwbError(f"piece {pieces.index(longest)} is over {MAX_PIECE_BYTES} bytes long")
-    if len(set(zip(pieces, kinds, strict=True))) < len(pieces):
-        (piece, _), _ = Counter(zip(pieces, kinds, strict=True)).most_common(1)[0]
+    keys: list[tuple[bytes, Kind | None]] = list(zip(pieces, kinds, strict=True))
+    for id_ in vocabulary.added:  # it may spell what another piece does, which it then hides
+        keys[id_] = (pieces[id_], None)
+    if len(set(keys)) < len(pieces):
+        (piece, _), _ = Counter(keys).most_common(1)[0]
         raise TokwbError(f"it has a duplicate piece, '{show(piece)}'")
     holding_bytes = (Kind.BYTE, Kind.TEXT) if vocabulary.rules.byte_level else (Kind.BYTE,)
     for id_, piece in enumerate(pieces):

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from tokwb.api.loading import BUNDLED_MODELS, Model, load
 from tokwb.errors import TokwbError, warn
-from tokwb.formats.folders import by_name_and_size, model_files_in
+from tokwb.interchange.opening import by_name_and_size, model_files_in
 from tokwb.tokenizer.protocol import Tokenizer
 
 Models = Model | Iterable[Model]

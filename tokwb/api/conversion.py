@@ -1,8 +1,8 @@
 """Write a model in another format, once that format's library has given the same ids."""
 
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Unpack
 
@@ -10,25 +10,20 @@ from tokwb.api.loading import Model, load
 from tokwb.corpus.documents import holds_records, read_documents
 from tokwb.corpus.read_options import Reading, ReadOptions
 from tokwb.corpus.reading import Paths, display_name, find_files, line_place, reading_progress
-from tokwb.errors import TokwbError
-from tokwb.formats import native
-from tokwb.formats.folders import check_folder, model_file, write_folder
-from tokwb.interchange.agreement import check_agreement, check_built_in
-from tokwb.reference.foreign import stored_file
+from tokwb.errors import TokwbError, warn
+from tokwb.formats.description import Limit, lost_settings
+from tokwb.formats.folders import check_folder, write_files, write_folder
+from tokwb.formats.transformers_config import settings_of
+from tokwb.interchange.agreement import check_agreement, check_built_in, check_special_tokens
+from tokwb.interchange.opening import model_file
+from tokwb.interchange.record import Export, Format, Request
+from tokwb.interchange.table import format_of_output
 from tokwb.runtime.batching import batches_of_size
-from tokwb.runtime.files import StrPath, check_output, write_whole
+from tokwb.runtime.files import StrPath, check_output
 from tokwb.runtime.progress import Progress, silent
 from tokwb.runtime.threads import thread_count
-from tokwb.tokenizer.native import NativeTokenizer
 from tokwb.tokenizer.protocol import Tokenizer
 
-FORMAT_OF_SUFFIX = {
-    native.SUFFIX: "tokwb",
-    ".json": "tokenizer.json",
-    ".model": "sentencepiece",
-    ".tiktoken": "tiktoken",
-    ".txt": "vocab.txt",
-}
 _BATCH_CHARACTERS = 2**20
 
 Batch = tuple[list[str], list[str]]
@@ -42,19 +37,26 @@ class Conversion:
     model: str
     output: str
     format: str
-    """`tokwb`, `tokenizer.json`, `transformers`, `sentencepiece`, `tiktoken` or `vocab.txt`."""
+    """`tokwb`, `tokenizer.json`, `transformers`, `sentencepiece`, `tiktoken`, `tekken` or
+    `vocab.txt`."""
     checked: int = 0
     """Built-in texts that gave the same ids. A copy in the model's own format needs none."""
     verified: int = 0
     """Documents of the `verify` files that gave the same ids."""
     limits: tuple[str, ...] = ()
     """What the format is known not to carry over."""
+    pattern: str | None = None
+    """For tiktoken's ranks, which do not hold it: the `pat_str` of `tiktoken.Encoding`."""
+    special_tokens: dict[str, int] | None = None
+    """Likewise, its `special_tokens`."""
 
 
 def convert(
     model: Model,
     output: StrPath,
     *,
+    pattern: str | None = None,
+    split_special_tokens: bool = False,
     verify: Paths = (),
     threads: int | None = None,
     progress: Progress = silent,
@@ -63,72 +65,81 @@ def convert(
     """Write `model` in the format that the name of `output` asks for.
 
     The result is first loaded by its own library. If any id differs, on built-in texts or on the
-    documents of the `verify` files, nothing is written.
+    documents of the `verify` files, nothing is written. `pattern` is for a `model` that is a file
+    of tiktoken's ranks. `split_special_tokens` has transformers read special tokens as plain text.
     """
     options = ReadOptions(**reading)
     path, files, threads = os.fspath(output), find_files(verify, options), thread_count(threads)
-    target = output_format(path)
-    check = check_folder if target == "transformers" else check_output
-    check(path, [*files, *model_paths(model)])
-    source = load(model)
-    copy = _stored_as(source, target)
-    if copy is not None and not files:
-        _write(path, copy)
-        return Conversion(model=source.name, output=path, format=target)
-    return _export(source, path, target, _batches(files, options, progress), threads)
+    target = format_of_output(path)
+    if split_special_tokens and not target.is_folder:
+        raise TokwbError(f"--split-special-tokens is a setting of a folder, and {path} is a file")
+    (check_folder if target.is_folder else check_output)(path, [*files, *model_paths(model)])
+    request = Request(load(model, pattern=pattern), path, threads, split_special_tokens)
+    return _convert(request, target, _batches(files, options, progress) if files else None)[0]
 
 
-def _export(
-    source: Tokenizer, path: str, target: str, batches: Iterator[Batch], threads: int
-) -> Conversion:
-    from tokwb.interchange.exporting import EXPORTERS
+def save(tokenizer: Tokenizer, output: StrPath) -> None:
+    """`convert` for a caller that shows no limits: a setting that is left out gets a warning."""
+    path, target = os.fspath(output), format_of_output(output)
+    (check_folder if target.is_folder else check_output)(path, [])
+    for limit in _convert(Request(tokenizer, path, thread_count(None)), target, None)[1]:
+        if limit.is_loss:
+            warn(f"{path}: {limit.statement[0].lower()}{limit.statement[1:-1]}")
 
-    encode = partial(source.encode_batch, threads=threads)
-    verified = 0
-    try:
-        export = EXPORTERS[target](source, path, threads)
-        checked = check_built_in(source, export.encode, export.limits, threads)
-        for texts, places in batches:
-            check_agreement(encode, export.encode, texts, places, export.limits)
-            verified += len(texts)
-    except TokwbError as error:
-        raise TokwbError(f"{source.name} was not written to {path}: {error}") from None
-    _write(path, export.content)
-    return Conversion(
-        model=source.name,
-        output=path,
-        format=target,
-        checked=checked,
-        verified=verified,
-        limits=tuple(limit.statement for limit in export.limits),
+
+def _convert(
+    request: Request, target: Format, batches: Iterable[Batch] | None
+) -> tuple[Conversion, list[Limit]]:
+    source, codec = request.source, target.codec()
+    held = target.settings_held
+    lost = (
+        [] if held is None else [key for key in settings_of(source.vocabulary) if key not in held]
     )
+    result = Conversion(model=source.name, output=request.path, format=target.name)
+    files: Mapping[str, bytes]
+    if batches is None and (copy := codec.stored(source)) is not None:
+        files, limits = {request.path: copy}, lost_settings(lost)
+    else:
+        assert codec.write, "a format with a suffix can be written"
+        try:
+            export = codec.write(request)
+            checked, verified = _check(request, export, batches or ())
+        except TokwbError as error:
+            raise TokwbError(f"{source.name} was not written to {request.path}: {error}") from None
+        files, limits = export.files, [*export.limits, *lost_settings(lost)]
+        result = replace(result, checked=checked, verified=verified)
+        if export.pattern:
+            result = replace(result, pattern=export.pattern, special_tokens=source.special_tokens)
+    if target.is_folder:
+        write_folder(request.path, files)
+    else:
+        write_files(files)
+    return replace(result, limits=tuple(limit.statement for limit in limits)), limits
+
+
+def _check(request: Request, export: Export, batches: Iterable[Batch]) -> tuple[int, int]:
+    """How many built-in texts, and how many of the user's, gave the same ids."""
+    source = request.source
+    expected = export.expected or partial(source.encode_batch, threads=request.threads)
+    checked = check_built_in(source, export.encode, export.limits, expected=expected)
+    if export.encode_special:
+        checked += check_special_tokens(source, export.encode_special, export.limits)
+    verified = 0
+    for texts, places in batches:
+        check_agreement(expected, export.encode, texts, places, export.limits)
+        verified += len(texts)
+    return checked, verified
 
 
 def output_format(path: StrPath) -> str:
-    """The format that a path asks for. A name with no suffix asks for a folder."""
-    name = os.fspath(path).lower()
-    for suffix, target in FORMAT_OF_SUFFIX.items():
-        if name.endswith(suffix):
-            return target
-    if name != "-" and (os.path.isdir(path) or not os.path.splitext(name)[1]):
-        return "transformers"
-    raise TokwbError(
-        f"the name {path} asks for no known format; end it with {', '.join(FORMAT_OF_SUFFIX)}, "
-        "or with / for a transformers folder"
-    )
+    """The name of the format that a path asks for."""
+    return format_of_output(path).name
 
 
 def model_paths(model: Model) -> list[StrPath]:
     if not isinstance(model, str | os.PathLike):
         return []
     return [model, model_file(os.fspath(model))]
-
-
-def _stored_as(source: Tokenizer, target: str) -> bytes | None:
-    """The model's file, if `target` is its own format."""
-    if isinstance(source, NativeTokenizer) and target == "tokwb":
-        return native.serialize(source.vocabulary)
-    return stored_file(source, target)
 
 
 def _batches(files: list[str], options: ReadOptions, progress: Progress) -> Iterator[Batch]:
@@ -142,11 +153,3 @@ def _batches(files: list[str], options: ReadOptions, progress: Progress) -> Iter
                 for number, _ in batch
             ]
             yield [text for _, text in batch], places
-
-
-def _write(path: str, content: bytes | dict[str, bytes]) -> None:
-    if isinstance(content, dict):
-        write_folder(path, content)
-        return
-    with write_whole(path) as file:
-        file.write(content)

@@ -4,6 +4,7 @@ import os
 import threading
 from array import array
 from collections.abc import Callable
+from functools import partial
 
 from tokwb.algorithms.record import Sampling
 from tokwb.algorithms.table import algorithm_of, titles_of
@@ -14,6 +15,7 @@ from tokwb.limits import MAX_SEED, MAX_TEMPERATURE, MAX_TEXT_BYTES, MIN_TEMPERAT
 from tokwb.text.counts import Words
 from tokwb.text.patterns import pattern_splitter
 from tokwb.tokenizer.native import NativeTokenizer
+from tokwb.tokenizer.stepped import with_steps
 from tokwb.vocabulary import Vocabulary
 
 _RANGES = {"temperature": (MIN_TEMPERATURE, MAX_TEMPERATURE), "dropout": (0, 1)}
@@ -44,7 +46,8 @@ def sampler(
         seed = int.from_bytes(os.urandom(8))
     else:
         check_range("--seed", seed, 0, MAX_SEED)
-    return Sampler(_RandomTokenizer(to_native(tokenizer).vocabulary, tokenizer.name, value, seed))
+    drawing = partial(_RandomTokenizer, name=tokenizer.name, amount=value, state=seed)
+    return Sampler(with_steps(to_native(tokenizer).vocabulary, drawing))
 
 
 class Sampler:
@@ -53,7 +56,7 @@ class Sampler:
     Threads may share one, and take turns. A pickled copy goes on from the same point.
     """
 
-    def __init__(self, drawing: "_RandomTokenizer") -> None:
+    def __init__(self, drawing: NativeTokenizer) -> None:
         self._drawing = drawing
 
     def encode(

@@ -15,7 +15,6 @@ from tokwb.corpus.batches import read_corpus
 from tokwb.corpus.read_options import FORMATS, Reading, ReadOptions
 from tokwb.corpus.reading import STANDARD_INPUT, find_files
 from tokwb.errors import TokwbError
-from tokwb.formats.folders import MODEL_SUFFIXES
 from tokwb.limits import MAX_THREADS
 from tokwb.tokenizer.protocol import Tokenizer
 
@@ -58,7 +57,8 @@ def model_option(help_text: str, *, multiple: bool = False) -> Callable[[Functio
 
 
 one_model = model_option(
-    f"A bundled name, a file, a model's folder, or hf:ORG/NAME.  [default: {DEFAULT_MODEL}]"
+    f"A bundled name, a file, a model's folder, hf:ORG/NAME or tiktoken:NAME.  "
+    f"[default: {DEFAULT_MODEL}]"
 )
 json_output = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 threads = click.option(
@@ -123,8 +123,10 @@ text_input = stacked(click.argument("text", required=False), input_files, readin
 
 def _refuse_models(_: click.Context, __: click.Parameter, files: tuple[str, ...]) -> object:
     """`-m models/*` would otherwise measure the first model on the files of the others."""
+    from tokwb.interchange.table import model_suffixes
+
     for file in files:
-        if file.lower().endswith(MODEL_SUFFIXES):
+        if file.lower().endswith(model_suffixes()):
             raise click.UsageError(f"{file} is a model, not text. Put -m before each model.")
     return files
 

@@ -10,7 +10,7 @@ import click
 from click.core import ParameterSource
 
 from tokwb.algorithms.table import OBJECTIVES
-from tokwb.api.conversion import FORMAT_OF_SUFFIX, model_paths, output_format
+from tokwb.api.conversion import model_paths
 from tokwb.api.training import ENGINES, train
 from tokwb.cli import corpus_options, options
 from tokwb.cli.messages import is_quiet, progress_bars
@@ -21,6 +21,7 @@ from tokwb.cli.model_output import (
     show_how_to_use,
 )
 from tokwb.errors import TokwbError
+from tokwb.interchange.table import format_of_output, format_of_suffix
 from tokwb.runtime.files import StrPath, check_output
 from tokwb.views.json_text import to_json
 
@@ -142,10 +143,10 @@ def command(
 
 def _check_outputs(paths: list[str], folder: str | None, inputs: list[StrPath]) -> None:
     if folder is not None:
-        if folder.lower().endswith(tuple(FORMAT_OF_SUFFIX)):
+        if format_of_suffix(folder):
             raise TokwbError(f"with several sizes -o names a folder, and {folder} is like a file")
         check_output(folder, inputs, folder=True)
         if not os.path.exists(folder):
             return
     for path in paths:
-        check_output(path, inputs, folder=output_format(path) == "transformers")
+        check_output(path, inputs, folder=format_of_output(path).is_folder)

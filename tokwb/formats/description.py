@@ -1,7 +1,7 @@
 """What is learned from another library's file, and where two formats part ways."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from tokwb.text.notation import show
 from tokwb.vocabulary import SCORE_GRID, Kind, Vocabulary
 
 SPACE_MARK = "\u2581"
+NO_BYTE_FALLBACK = "no byte fallback, so that rare characters become unknown"
 BYTE_OF_TOKEN = {f"<0x{value:02X}>": bytes([value]) for value in range(256)}
 
 
@@ -18,6 +19,8 @@ class Mismatch(NamedTuple):
     text: str
     before: list[int]
     after: list[int]
+    reads_special: bool = False
+    """Whether special tokens were read out of the text."""
 
 
 class Limit(NamedTuple):
@@ -25,6 +28,8 @@ class Limit(NamedTuple):
 
     statement: str
     explains: Callable[[Mismatch], bool] = lambda mismatch: False
+    is_loss: bool = False
+    """Whether it is worth a warning where no list of limits is shown."""
 
 
 SPACE_MARK_LIMIT = Limit(
@@ -52,7 +57,7 @@ def rounding_limits(vocabulary: Vocabulary) -> list[Limit]:
         return []
 
     def is_near_tie(mismatch: Mismatch) -> bool:
-        before, after = (sum(scores[id_] for id_ in ids) for ids in mismatch[1:])
+        before, after = (sum(scores[id_] for id_ in ids) for ids in mismatch[1:3])
         return math.isclose(before, after, rel_tol=1e-6)
 
     statement = (
@@ -60,6 +65,23 @@ def rounding_limits(vocabulary: Vocabulary) -> list[Limit]:
         "own way, and the ids may differ where two splits score almost alike."
     )
     return [Limit(statement, is_near_tie)]
+
+
+def unicode_limits(vocabulary: Vocabulary) -> list[Limit]:
+    if not vocabulary.rules.normalizes and not vocabulary.rules.pattern:
+        return []
+    statement = (
+        "Each library has its own Unicode tables, so ids may differ on characters that Unicode "
+        "added lately."
+    )
+    return [Limit(statement)]
+
+
+def lost_settings(names: Iterable[str]) -> list[Limit]:
+    """For settings of transformers, such as a chat template, that a format does not hold."""
+    listed = ", ".join(names)
+    statement = f"These settings are left out, and a folder would keep them: {listed}."
+    return [Limit(statement, is_loss=True)] if listed else []
 
 
 def lookup_limits(tokens: list[str]) -> list[Limit]:
@@ -78,6 +100,7 @@ def lacking_characters(tokens: list[str], vocabulary: Vocabulary) -> list[str]:
 
 def characters_without_pieces(vocabulary: Vocabulary) -> list[str]:
     """Name a character found only inside longer pieces, which each library treats its own way."""
-    texts = {piece.decode(errors="ignore") for piece in vocabulary.ids_of_kind(Kind.TEXT)}
+    added, ids = set(vocabulary.added), vocabulary.ids_of_kind(Kind.TEXT)
+    texts = {piece.decode(errors="ignore") for piece, id_ in ids.items() if id_ not in added}
     loose = sorted(set("".join(texts)) - texts)
     return [f"a character that has no piece of its own, '{show(c.encode())}'" for c in loose[:1]]

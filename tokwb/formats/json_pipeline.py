@@ -1,5 +1,6 @@
 """The steps that a tokenizer.json runs before its model, read as our text rules."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +11,7 @@ from tokwb.text.rules import TextRules
 Step = dict[str, Any]
 
 STRIPS_ACCENTS = "the stripping of accents"
+_DIGIT_GROUPS = re.compile(r"\\p\{N\}\{1,([1-9])\}")
 _MEMBERS = {"normalizer": "normalizers", "pre_tokenizer": "pretokenizers"}
 
 
@@ -39,6 +41,10 @@ class Pipeline:
     first_space: bool = False
     space_mark: str = " "
     """What stands for a space in the model's tokens."""
+    metaspace: str = ""
+    """As `Vocabulary.metaspace`."""
+    cuts_at_spaces: bool = False
+    digits: int = 0
     byte_level: bool = False
     patterns: list[str] = field(default_factory=list)
     bert_steps: int = 0
@@ -52,6 +58,7 @@ class Pipeline:
             first_space=self.first_space or word_rule == "bert",
             word_rule=word_rule,
             byte_level=self.byte_level,
+            digits=self.digits if self.byte_level else 0,
             pattern=(self.patterns or [r"[\s\S]+"])[-1] if self.byte_level else "",
         )
 
@@ -63,9 +70,11 @@ def read_pipeline(document: dict[str, Any]) -> Pipeline:
     for step in steps(document, "pre_tokenizer"):
         _read_pre_tokenizer(pipeline, step)
     if len(pipeline.patterns) > (1 if pipeline.byte_level else 0):
-        pipeline.obstacles.append("a Split pre-tokenizer, other than one before ByteLevel")
+        pipeline.obstacles.append("several patterns, or one without byte-level pieces (Split)")
+    if pipeline.digits and not pipeline.byte_level:
+        pipeline.obstacles.append("numbers cut apart without byte-level pieces (Digits)")
     if pipeline.bert_steps != (2 if document["model"]["type"] == "WordPiece" else 0):
-        pipeline.obstacles.append("BertNormalizer, BertPreTokenizer or WordPiece without the rest")
+        pipeline.obstacles.append("only a part of BERT's way of cleaning and cutting text")
     return pipeline
 
 
@@ -85,34 +94,49 @@ def _read_normalizer(pipeline: Pipeline, step: Step) -> None:
             if lowercase if strip is None else strip:
                 pipeline.obstacles.append(STRIPS_ACCENTS)
             if not (step["clean_text"] and step["handle_chinese_chars"]):
-                pipeline.obstacles.append("BertNormalizer without its cleaning or its CJK rule")
+                pipeline.obstacles.append("BERT's normaliser without its cleaning or its CJK rule")
         case {"type": "Precompiled"}:
             pipeline.normalize = "nfkc"  # what nearly all such tables are made from
             pipeline.obstacles.append("a compiled normaliser (Precompiled)")
         case _:
-            pipeline.obstacles.append(f"the {step['type']} normaliser")
+            pipeline.obstacles.append(f"a step that rewrites the text ({step['type']})")
 
 
 def _read_pre_tokenizer(pipeline: Pipeline, step: Step) -> None:
+    uncut = not (pipeline.patterns or pipeline.digits or pipeline.byte_level)
     match step:
         case {"type": "BertPreTokenizer"}:
             pipeline.bert_steps += 1
         case {"type": "ByteLevel"}:
+            if step["add_prefix_space"]:
+                _add_space(pipeline, "always", uncut)
+            if pipeline.space_mark != " " or (pipeline.first_space and not pipeline.metaspace):
+                pipeline.obstacles.append("a mark or a space added before byte-level text")
             pipeline.byte_level = True
             pipeline.patterns += [GPT2_PATTERN] if step["use_regex"] else []
-            pipeline.first_space |= step["add_prefix_space"]
-            if pipeline.first_space:
-                pipeline.obstacles.append("a space added before byte-level text")
-        case {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated"} if (
-            pattern and not pipeline.byte_level
+        case {"type": "Digits", "individual_digits": True} if uncut:
+            pipeline.digits = 1
+        case {"type": "Split", "pattern": {"Regex": pattern}} if (
+            pattern and not pipeline.byte_level and step["behavior"] == "Isolated"
         ):
-            pipeline.patterns.append(pattern)
+            if uncut and (groups := _DIGIT_GROUPS.fullmatch(pattern)):
+                pipeline.digits = int(groups[1])
+            else:
+                pipeline.patterns.append(pattern)
         case {"type": "Split", "pattern": {"String": " "}} if pipeline.space_mark != " ":
             pass  # no space is left to split at
         case {"type": "Metaspace"}:
             pipeline.space_mark = step["replacement"]
-            pipeline.first_space |= step["prepend_scheme"] != "never"
-            if step["split"] or step["prepend_scheme"] != "never":
-                pipeline.obstacles.append("the Metaspace pre-tokenizer")
+            pipeline.cuts_at_spaces |= step["split"]
+            if step["prepend_scheme"] != "never":
+                _add_space(pipeline, step["prepend_scheme"], uncut)
+        case {"type": "WhitespaceSplit"}:
+            pipeline.obstacles.append("the dropping of white space (WhitespaceSplit)")
         case _:
-            pipeline.obstacles.append(f"the {step['type']} pre-tokenizer")
+            pipeline.obstacles.append(f"its own way of cutting words ({step['type']})")
+
+
+def _add_space(pipeline: Pipeline, scheme: str, uncut: bool) -> None:
+    if pipeline.first_space or not uncut:
+        pipeline.obstacles.append("a space added before each word, or added twice (Metaspace)")
+    pipeline.first_space, pipeline.metaspace = True, scheme

@@ -9,24 +9,30 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from tokwb.algorithms.table import algorithm_of
-from tokwb.formats.byte_alphabet import read_bytes
+from tokwb.formats.byte_alphabet import read_bytes, spell_bytes
 from tokwb.formats.description import (
     BYTE_OF_TOKEN,
+    NO_BYTE_FALLBACK,
     SPACE_MARK,
     SPACE_MARK_LIMIT,
     Description,
+    Limit,
     characters_without_pieces,
     lacking_characters,
     lookup_limits,
 )
+from tokwb.formats.json_files import Document
 from tokwb.formats.json_pipeline import Pipeline, read_pipeline
+from tokwb.formats.json_processor import added_around, processor_roles
+from tokwb.formats.transformers_config import with_settings
 from tokwb.limits import BERT_WORD_LIMIT
 from tokwb.vocabulary import ROLES, Kind, Merge, Vocabulary
 
-Document = dict[str, Any]
-
 OUT_OF_REACH = -1e6
 """Unigram reads every token out of text, `<0x41>` too, unless its characters are far likelier."""
+_NEVER_IN_UTF8 = frozenset([0xC0, 0xC1, *range(0xF5, 0x100)])
+# NFC makes K ; ` of other characters, and may join a mark to a last letter or sign of comparison.
+_UNTOUCHED_BY_NFC = re.compile(r"[^K;`\x80-\U0010ffff]+(?<![A-Za-z<=>])")
 _BERT_UNUSED = re.compile(r"\[unused\d+\]")
 # What transformers assumes where a model's settings name no token.
 _USUAL_ROLES = {
@@ -37,7 +43,7 @@ _USUAL_ROLES = {
 
 
 def describe(document: Document, tokens: list[str], config: Mapping[str, Any]) -> Description:
-    """`tokens` has each id's spelling, or "" for a gap; `config` is a tokenizer_config.json."""
+    """`tokens` has each id's spelling, or "" for a gap; `config` has a folder's settings."""
     model, pipeline = document["model"], read_pipeline(document)
     algo = model["type"].lower()
     pieces, kinds = zip(*_pieces(document, tokens, pipeline), strict=True)
@@ -54,12 +60,68 @@ def describe(document: Document, tokens: list[str], config: Mapping[str, Any]) -
         rules=pipeline.rules(algo),
         roles=_roles(document, config, reserved),
         origin={"library": "tokenizers"},
+        ignore_merges=bool(model.get("ignore_merges")),
+        added=tuple(t["id"] for t in document["added_tokens"] if kinds[t["id"]] is Kind.TEXT),
+        metaspace=pipeline.metaspace,
+        dropped_bytes=_dropped_bytes(model) if pipeline.byte_level else (),
     )
-    obstacles = (*pipeline.obstacles, *_model_obstacles(document, vocabulary))
+    around, processor_limits = added_around(document, vocabulary)
+    vocabulary = with_settings(vocabulary, {**config, **around})
+    obstacles = (
+        *pipeline.obstacles,
+        *_added_token_obstacles(document, vocabulary),
+        *_model_obstacles(document, vocabulary, pipeline),
+    )
     limits = [SPACE_MARK_LIMIT] if pipeline.space_mark == SPACE_MARK else []
     if scores and model["byte_fallback"]:
         limits += lookup_limits(_bytes_read_from_text(vocabulary, tokens))
+    limits += processor_limits + _special_token_limits(document, vocabulary)
     return Description(vocabulary, obstacles, tuple(limits))
+
+
+def _dropped_bytes(model: Document) -> tuple[int, ...]:
+    """BPE with no unknown token passes over a byte that has no piece."""
+    if model["type"] != "BPE":
+        return ()
+    missing = [byte for byte in range(256) if spell_bytes(bytes([byte])) not in model["vocab"]]
+    is_met = model["unk_token"] is not None or model["byte_fallback"]
+    return tuple(byte for byte in missing if not is_met or byte in _NEVER_IN_UTF8)
+
+
+def _special_token_limits(document: Document, vocabulary: Vocabulary) -> list[Limit]:
+    for token in document["added_tokens"]:
+        if token["special"] and not _is_found_as_spelled(token, vocabulary):
+            statement = (
+                f"{token['content']} loses its flags, by which it takes the white space beside it "
+                "or is found only as a word or in normalised text."
+            )
+            return [Limit(statement, lambda mismatch: mismatch.reads_special)]
+    return []
+
+
+def _is_found_as_spelled(token: Document, vocabulary: Vocabulary) -> bool:
+    """Whether the library finds an added token just where a search of the raw text does."""
+    if token["lstrip"] or token["rstrip"] or token["single_word"]:
+        return False
+    rules = vocabulary.rules
+    if not token["normalized"]:
+        return True
+    if rules.lowercase or rules.normalize == "nfkc":
+        return False
+    if rules.first_space and not vocabulary.metaspace:  # the token itself then gets a space
+        return False
+    return rules.normalize == "none" or bool(_UNTOUCHED_BY_NFC.fullmatch(token["content"]))
+
+
+def _added_token_obstacles(document: Document, vocabulary: Vocabulary) -> Iterator[str]:
+    space_after = vocabulary.rules.first_space and not vocabulary.metaspace
+    for token in document["added_tokens"]:
+        if not token["special"] and (space_after or not _is_found_as_spelled(token, vocabulary)):
+            yield (
+                "added tokens that change the spaces beside them or are found in normalised text, "
+                f"such as {token['content']!r}"
+            )
+            return
 
 
 def _bytes_read_from_text(vocabulary: Vocabulary, tokens: list[str]) -> list[str]:
@@ -117,24 +179,25 @@ def _merges(model: Document) -> Iterator[Merge]:
         yield Merge(rank, ids[left], ids[right], ids[left + right[len(prefix) :]])
 
 
-def _model_obstacles(document: Document, vocabulary: Vocabulary) -> Iterator[str]:
+def _model_obstacles(
+    document: Document, vocabulary: Vocabulary, pipeline: Pipeline
+) -> Iterator[str]:
     model = document["model"]
-    for added in document["added_tokens"]:
-        if not added["special"]:
-            yield f"added tokens that are cut out of the text first, such as {added['content']!r}"
-            break
+    if pipeline.cuts_at_spaces and any(b" " in p[1:] for p in vocabulary.ids_of_kind(Kind.TEXT)):
+        yield "a cut at every space, though some pieces span one (Metaspace)"
     if model["type"] == "WordPiece":
         if model["max_input_chars_per_word"] != BERT_WORD_LIMIT:
             yield f"a limit of {model['max_input_chars_per_word']} characters a word"
     elif model["type"] == "WordLevel":
-        yield "the WordLevel algorithm"
+        yield "whole words only (WordLevel)"
     elif not vocabulary.byte_ids():
-        yield "no byte fallback"
+        yield NO_BYTE_FALLBACK
     elif model["type"] == "Unigram":
         yield from characters_without_pieces(vocabulary)
-    else:
-        options = ("continuing_subword_prefix", "end_of_word_suffix", "ignore_merges")
-        yield from (f"the BPE option {option}" for option in options if model[option])
+    elif model["continuing_subword_prefix"] or model["end_of_word_suffix"]:
+        yield "BPE pieces that are marked as inside or at the end of a word"
+    elif model["ignore_merges"] and not pipeline.byte_level:
+        yield "whole words looked up without byte-level pieces (ignore_merges)"
 
 
 def _roles(document: Document, config: Mapping[str, Any], ids: dict[str, int]) -> dict[str, int]:
@@ -143,31 +206,9 @@ def _roles(document: Document, config: Mapping[str, Any], ids: dict[str, int]) -
     if config or document["model"]["type"] == "WordPiece":
         for role, usual in _USUAL_ROLES.items():
             tokens[role] = next((token for token in usual if token in ids), None)
-    tokens |= _processor_roles(document["post_processor"] or {})
+    tokens |= processor_roles(document["post_processor"] or {})
     if document["padding"]:
         tokens["pad"] = document["padding"]["pad_token"]
     for role in ROLES:
-        token = config.get(f"{role}_token", tokens.get(role))
-        tokens[role] = token.get("content") if isinstance(token, dict) else token
+        tokens[role] = config.get(f"{role}_token", tokens.get(role))
     return {role: ids[t] for role in ROLES if isinstance(t := tokens[role], str) and t in ids}
-
-
-def _processor_roles(processor: Document) -> dict[str, str]:
-    """The tokens that a post-processor puts around a text, or lists under the name of a role."""
-    match processor:
-        case {"type": "Sequence", "processors": members}:
-            return {role: t for member in members for role, t in _processor_roles(member).items()}
-        case {"cls": [first, _], "sep": [last, _]}:
-            return {"bos": first, "eos": last}
-        case {"single": [_, *_] as template, "special_tokens": listed}:
-            ends = {"bos": template[0], "eos": template[-1]}
-            names = {
-                r: end["SpecialToken"]["id"] for r, end in ends.items() if "SpecialToken" in end
-            }
-            names |= {role: role for role in ROLES if role in listed}
-            return {
-                role: token
-                for role, name in names.items()
-                for token in listed.get(name, {}).get("tokens", [])[:1]
-            }
-    return {}

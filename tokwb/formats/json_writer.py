@@ -1,28 +1,30 @@
 """Our vocabularies as tokenizer.json, version 1.0, which every release of `tokenizers` reads."""
 
-import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import Any
+from operator import itemgetter
 
 from tokwb.algorithms.table import algorithm_of
 from tokwb.errors import TokwbError
 from tokwb.formats.byte_alphabet import GPT2_PATTERN, spell_bytes
+from tokwb.formats.json_files import Document, dump
 from tokwb.formats.json_pipeline import Step, sequence
-from tokwb.formats.json_reader import OUT_OF_REACH, Document
+from tokwb.formats.json_processor import around, template
+from tokwb.formats.json_reader import OUT_OF_REACH
+from tokwb.formats.transformers_config import settings_of
 from tokwb.limits import BERT_WORD_LIMIT
 from tokwb.text.notation import show_byte
 from tokwb.text.patterns import digit_groups
 from tokwb.text.rules import TextRules
 from tokwb.vocabulary import Kind, Vocabulary
 
+_MARK = "\ufdd0\uffff\ufdef"
+"""Noncharacters, which Unicode sets aside for a program's own use."""
+
 
 def serialize(vocabulary: Vocabulary) -> bytes:
     return dump(to_document(vocabulary))
-
-
-def dump(document: Mapping[str, Any]) -> bytes:
-    return json.dumps(document, ensure_ascii=False, indent=2).encode() + b"\n"
 
 
 def tokens_of(vocabulary: Vocabulary) -> list[str]:
@@ -38,7 +40,10 @@ def tokens_of(vocabulary: Vocabulary) -> list[str]:
             return piece[1:].decode() if piece.startswith(b" ") else prefix + piece.decode()
         return piece.decode()
 
-    return check_distinct(list(map(token_of, vocabulary.pieces, vocabulary.kinds)))
+    tokens = list(map(token_of, vocabulary.pieces, vocabulary.kinds))
+    for id_ in vocabulary.added:
+        tokens[id_] = vocabulary.pieces[id_].decode()
+    return check_distinct(tokens)
 
 
 def check_distinct(tokens: list[str]) -> list[str]:
@@ -63,12 +68,14 @@ def to_document(vocabulary: Vocabulary) -> Document:
         return document
     ids = {token: id_ for id_, token in enumerate(tokens)}
     write_model = _bpe if model_type == "BPE" else _unigram
-    return _document(
-        added_tokens=_added_tokens(special, ids),
-        normalizer=sequence("normalizer", _normalizers(rules)),
-        pre_tokenizer=sequence("pre_tokenizer", _pre_tokenizers(rules)),
-        post_processor=_template(["A"], ["B"], roles, ids),
-        decoder=_decoder(rules),
+    added = [added_token(tokens[id_], id_) | {"special": False} for id_ in vocabulary.added]
+    first, second = (around(text, settings_of(vocabulary), roles) for text in "AB")
+    return with_stages(
+        added_tokens=sorted(_added_tokens(special, ids) + added, key=itemgetter("id")),
+        normalizer=sequence("normalizer", _normalizers(vocabulary)),
+        pre_tokenizer=sequence("pre_tokenizer", _metaspace(vocabulary) + _pre_tokenizers(rules)),
+        post_processor=template(first, second, roles, ids),
+        decoder=_decoder(rules, [] if vocabulary.metaspace == "first" else special),
         model=write_model(vocabulary, tokens, unknown),
     )
 
@@ -84,11 +91,11 @@ def bert_document(
     first, last = ([token] if token in special else [] for token in ("[CLS]", "[SEP]"))
     listed = {token: token for token in first + last} | dict(roles or {})
     defaults = {"type": "BertNormalizer", "clean_text": True, "handle_chinese_chars": True}
-    return _document(
+    return with_stages(
         added_tokens=_added_tokens(special, ids),
         normalizer=defaults | normalizer,
         pre_tokenizer={"type": "BertPreTokenizer"},
-        post_processor=_template([*first, "A", *last], ["B", *last], listed, ids),
+        post_processor=template([*first, "A", *last], ["B", *last], listed, ids),
         decoder={"type": "WordPiece", "prefix": "##", "cleanup": True},
         model={
             "type": "WordPiece",
@@ -100,95 +107,111 @@ def bert_document(
     )
 
 
-def _document(**stages: object) -> Document:
+def with_stages(**stages: object) -> Document:
     return {"version": "1.0", "truncation": None, "padding": None, **stages}
 
 
-def _added_tokens(special: Iterable[str], ids: dict[str, int]) -> list[Step]:
+def added_token(token: str, id_: int) -> Step:
+    """A special token that is found just as it is spelled."""
     exact = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
-    in_order = sorted(special, key=ids.__getitem__)
-    return [{"id": ids[token], "content": token, **exact, "special": True} for token in in_order]
+    return {"id": id_, "content": token, **exact, "special": True}
+
+
+def _added_tokens(special: Iterable[str], ids: dict[str, int]) -> list[Step]:
+    return [added_token(token, ids[token]) for token in sorted(special, key=ids.__getitem__)]
 
 
 def _forms(rules: TextRules) -> list[Step]:
     return [] if rules.normalize == "none" else [{"type": rules.normalize.upper()}]
 
 
-def _normalizers(rules: TextRules) -> list[Step]:
+def _normalizers(vocabulary: Vocabulary) -> list[Step]:
+    rules = vocabulary.rules
     normalizers = _forms(rules)
     if rules.lowercase:
         normalizers.append({"type": "Lowercase"})
-    if rules.first_space and not rules.byte_level:
+    if rules.first_space and not vocabulary.metaspace:
         # Metaspace would add none before a space, and so lose it.
         normalizers.append({"type": "Prepend", "prepend": " "})
     return normalizers
 
 
-def _byte_level(*, use_regex: bool) -> Step:
+def _metaspace(vocabulary: Vocabulary) -> list[Step]:
+    step = {"type": "Metaspace", "replacement": " ", "split": False}
+    return [step | {"prepend_scheme": vocabulary.metaspace}] if vocabulary.metaspace else []
+
+
+def byte_level_step(*, use_regex: bool) -> Step:
     options = {"add_prefix_space": False, "trim_offsets": False, "use_regex": use_regex}
     return {"type": "ByteLevel", **options}
 
 
 def _pre_tokenizers(rules: TextRules) -> list[Step]:
     if not rules.pattern:  # the vocabulary alone defines encoding
-        return [_byte_level(use_regex=False)] if rules.byte_level else []
+        return [byte_level_step(use_regex=False)] if rules.byte_level else []
     numbers: list[Step] = []
     if rules.split_digits:
         numbers = [{"type": "Digits", "individual_digits": True}]
     elif rules.digits:
         numbers = [_split(digit_groups(rules.digits))]
     if rules.pattern == GPT2_PATTERN:
-        return [*numbers, _byte_level(use_regex=True)]
-    return [*numbers, _split(rules.pattern), _byte_level(use_regex=False)]
+        return [*numbers, byte_level_step(use_regex=True)]
+    return [*numbers, _split(rules.pattern), byte_level_step(use_regex=False)]
 
 
 def _split(pattern: str) -> Step:
     return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}
 
 
-def _decoder(rules: TextRules) -> Step:
-    if rules.byte_level:
-        return _byte_level(use_regex=True)
+def _decoder(rules: TextRules, before_a_space: list[str]) -> Step:
+    """Takes off the first space, at the start and after each of the tokens `before_a_space`."""
+    if rules.byte_level and not rules.first_space:
+        return byte_level_step(use_regex=True)
     decoders: list[Step] = [{"type": "ByteFallback"}, {"type": "Fuse"}]
+    if rules.byte_level:
+        decoders = [byte_level_step(use_regex=True)]
+    if rules.first_space and before_a_space:
+        # A decoder sees tokens one by one, or else the whole text. So mark the tokens first.
+        any_token = "|".join(map(re.escape, before_a_space))
+        decoders.insert(0, _replace(rf"\A(?:{any_token})\z\K", _MARK))
+        decoders.append(_replace(_MARK + " ?", ""))
     if rules.first_space:
         decoders.append({"type": "Strip", "content": " ", "start": 1, "stop": 0})
     return {"type": "Sequence", "decoders": decoders}
 
 
-def _template(
-    first: list[str], second: list[str], listed: Mapping[str, str], ids: dict[str, int]
-) -> Step:
-    """A post-processor. A token listed under `bos`, `eos` or `pad` only records that role."""
+def _replace(pattern: str, content: str) -> Step:
+    return {"type": "Replace", "pattern": {"Regex": pattern}, "content": content}
 
-    def parts(names: list[str], type_id: int) -> list[Step]:
-        return [
-            {"SpecialToken" if name in listed else "Sequence": {"id": name, "type_id": type_id}}
-            for name in names
-        ]
 
+def bpe_model(ids: dict[str, int], merges: list[list[str]]) -> Step:
     return {
-        "type": "TemplateProcessing",
-        "single": parts(first, 0),
-        "pair": parts(first, 0) + parts(second, 1),
-        "special_tokens": {
-            name: {"id": name, "ids": [ids[token]], "tokens": [token]}
-            for name, token in listed.items()
-        },
+        "type": "BPE",
+        "dropout": None,
+        "unk_token": None,
+        "continuing_subword_prefix": None,
+        "end_of_word_suffix": None,
+        "fuse_unk": False,
+        "byte_fallback": False,
+        "ignore_merges": False,
+        "vocab": ids,
+        "merges": merges,
     }
 
 
 def _bpe(vocabulary: Vocabulary, tokens: list[str], unknown: str | None) -> Step:
-    return {
-        "type": "BPE",
-        "dropout": None,
-        "unk_token": unknown,
-        "continuing_subword_prefix": None,
-        "end_of_word_suffix": None,
-        "fuse_unk": False,
+    """Of merges that share a rank we make the leftmost first; `tokenizers` has no shared ranks.
+
+    It does the same in a run of spaces, where ties matter, if the longest left part goes first:
+    the token at the start of the run then keeps growing before any other is begun.
+    """
+    pieces = vocabulary.pieces
+    in_order = sorted(vocabulary.merges, key=lambda merge: (merge.rank, -len(pieces[merge.left])))
+    merges = [[tokens[merge.left], tokens[merge.right]] for merge in in_order]
+    return bpe_model({token: id_ for id_, token in enumerate(tokens)}, merges) | {
+        "unk_token": None if vocabulary.dropped_bytes else unknown,
         "byte_fallback": not vocabulary.rules.byte_level,
-        "ignore_merges": False,
-        "vocab": {token: id_ for id_, token in enumerate(tokens)},
-        "merges": [[tokens[merge.left], tokens[merge.right]] for merge in vocabulary.merges],
+        "ignore_merges": vocabulary.ignore_merges,
     }
 
 

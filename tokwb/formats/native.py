@@ -6,24 +6,26 @@ from typing import Any
 
 from tokwb.algorithms.table import algorithm_of
 from tokwb.errors import TokwbError
-from tokwb.limits import MAX_PIECE_BYTES, MAX_VOCAB_SIZE
-from tokwb.runtime.files import StrPath, read_model_bytes
 from tokwb.text.rules import TextRules
 from tokwb.vocabulary import Kind, Merge, Vocabulary, is_utf8
 
 FORMAT = 2
 """The highest that is read. A file is written in the lowest format that holds it."""
 SUFFIX = ".tokwb.json"
+_STEPS = {"ignore_merges": bool, "added": list, "metaspace": str, "dropped_bytes": list}
 
 
 def serialize(vocabulary: Vocabulary) -> bytes:
     fallback = algorithm_of(vocabulary.algo).conventions.fallback
+    steps = {name: getattr(vocabulary, name) for name in _STEPS if getattr(vocabulary, name)}
+    optional = {"steps": steps, "extras": dict(vocabulary.extras)}
     head = {
-        "format": vocabulary.rules.file_format,
+        "format": 2 if any(optional.values()) else vocabulary.rules.file_format,
         "algo": vocabulary.algo,
         "settings": vocabulary.rules.settings() | {"fallback": fallback},
         "roles": dict(vocabulary.roles),
         "origin": dict(vocabulary.origin),
+        **{key: value for key, value in optional.items() if value},
     }
     lines = [f'"{key}": {_one_line(value)},' for key, value in head.items()]
     pieces = ",\n".join(_piece_lines(vocabulary))
@@ -54,41 +56,6 @@ def _one_line(value: object) -> str:
     return line if line.isprintable() else json.dumps(value)
 
 
-def read_json(path: StrPath) -> dict[str, Any]:
-    """The object in a model file of any JSON format."""
-    content = read_model_bytes(path)
-    # Parsing too many pieces, only to refuse them, would take gigabytes.
-    if len(content) > MAX_VOCAB_SIZE and content.count(b'"kind":') > MAX_VOCAB_SIZE:
-        raise _too_many_pieces(path)
-    try:
-        document = json.loads(content)
-    except MemoryError:
-        raise TokwbError(f"{path} holds more JSON than fits in memory") from None
-    except RecursionError:
-        raise TokwbError(f"{path} is nested too deeply to be a model") from None
-    except ValueError as error:
-        raise TokwbError(f"{path} is cut off, or is not JSON: {error}") from None
-    if not isinstance(document, dict):
-        raise TokwbError(f"{path} is not a model: it holds no JSON object")
-    match document:
-        case {"model": {"vocab": dict(vocab) | list(vocab)}}:
-            _check_foreign_sizes(vocab, path)
-    return document
-
-
-def _check_foreign_sizes(vocab: dict[str, Any] | list[Any], path: StrPath) -> None:
-    """Before a tokenizer.json reaches its library, whose stack a long unigram piece overflows."""
-    if len(vocab) > MAX_VOCAB_SIZE:
-        raise _too_many_pieces(path)
-    pieces = (entry[0] for entry in vocab if isinstance(entry, list) and entry)
-    if any(len(str(piece).encode(errors="replace")) > MAX_PIECE_BYTES for piece in pieces):
-        raise TokwbError(f"{path} has a piece of over {MAX_PIECE_BYTES} bytes, the limit")
-
-
-def _too_many_pieces(path: StrPath) -> TokwbError:
-    return TokwbError(f"{path} has over {MAX_VOCAB_SIZE:,} pieces, the limit for a model")
-
-
 def parse(document: dict[str, Any]) -> Vocabulary:
     """Check the shape of the file. `vocabulary.validate` checks that its content makes sense."""
     number = _field(document, "format", int)
@@ -108,6 +75,8 @@ def parse(document: dict[str, Any]) -> Vocabulary:
         rules=TextRules.from_settings(settings),
         roles=_field(document, "roles", dict),
         origin=_field(document, "origin", dict),
+        extras=_field({"extras": {}} | document, "extras", dict),
+        **_parse_steps(_field({"steps": {}} | document, "steps", dict)),
     )
     if fallback != (expected := algorithm_of(algo).conventions.fallback):
         raise TokwbError(f"its fallback is {fallback!r}, but {algo} has {expected!r}")
@@ -120,6 +89,13 @@ def _field(document: dict[str, Any], key: str, expected: type) -> Any:
     if type(document.get(key)) is not expected:
         raise TokwbError(f"its {key!r} is missing or is not of type {expected.__name__}")
     return document[key]
+
+
+def _parse_steps(steps: dict[str, Any]) -> dict[str, Any]:
+    if unknown := steps.keys() - _STEPS.keys():
+        raise TokwbError(f"the step {min(unknown)!r} is unknown")
+    values = {name: _field(steps, name, _STEPS[name]) for name in steps}
+    return {name: tuple(value) if type(value) is list else value for name, value in values.items()}
 
 
 def _parse_pieces(

@@ -2,16 +2,20 @@
 
 import sys
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache, partial
 from itertools import groupby, permutations
-from typing import Any
+from typing import Any, Literal
 
 from sentencepiece import SentencePieceNormalizer, set_min_log_level
 
 from tokwb.formats.description import Limit
 from tokwb.text.normalizing import normalize
 from tokwb.text.rules import NORMAL_FORMS, TextRules
+
+Form = Literal["NFC", "NFKC", "NFD", "NFKD"]
 
 _ERRORS_ONLY = 2
 
@@ -57,20 +61,45 @@ def write_normalizer(spec: Any, rules: TextRules) -> None:
 
 
 def _replacements(rules: TextRules) -> Iterator[tuple[str, str]]:
-    """What the rules change among characters, their spellings in parts, and pairs of marks."""
-    sources: set[str] = set()
-    for char in map(chr, range(1, sys.maxunicode + 1)):
-        if unicodedata.category(char) in ("Cn", "Co", "Cs"):
-            continue
-        parts = unicodedata.normalize("NFD", char) if rules.normalize != "none" else char
-        sources.add(char)
-        sources.update(
-            unicodedata.normalize("NFC", parts[:cut]) + parts[cut:] for cut in range(1, len(parts))
-        )
+    """What the rules change among characters, sequences that compose, and pairs of marks."""
+    assigned = map(chr, range(1, sys.maxunicode + 1))
+    sources = [char for char in assigned if unicodedata.category(char) not in ("Cn", "Co", "Cs")]
     if rules.normalize != "none":
-        sources.update(_mark_pairs())
+        form: Form = "NFC" if rules.normalize == "nfc" else "NFKC"
+        sources = list({*sources, *_composing_sequences(sources, form), *_mark_pairs()})
     changes = ((source, normalize(source, rules)) for source in sorted(sources))
     return ((source, result) for source, result in changes if source != result)
+
+
+def _composing_sequences(characters: list[str], form: Form) -> Iterator[str]:
+    """Every sequence in which each character joins those before it, however they are spelled.
+
+    Under NFKC a half-width `ｶ` and its voicing mark `ﾞ` are one `ガ`, as `カ` and U+3099 are. So
+    sequences grow a character at a time: by any whose normal form starts with a mark that
+    composes with the normal form's last character so far.
+    """
+    composed = partial(unicodedata.normalize, form)
+    decomposition: Form = "NFD" if form == "NFC" else "NFKD"
+    marks: dict[str, set[str]] = defaultdict(set)  # by the first part of a composed character
+    spellings: dict[str, list[str]] = defaultdict(list)  # of a mark, alone or at the start
+    for char in characters:
+        parts = unicodedata.normalize(decomposition, char)
+        spellings[parts[0]].append(char)
+        if len(parts) > 1 and composed(char) == char:
+            marks[parts[0]].update(parts[1:])
+
+    @cache
+    def followers(last: str) -> list[str]:
+        base = unicodedata.normalize("NFD", last)[0]
+        joining = [mark for mark in marks.get(base, ()) if len(composed(last + mark)) == 1]
+        return [char for mark in joining for char in spellings[mark]]
+
+    sequences = characters
+    while sequences:
+        sequences = [start + char for start in sequences for char in followers(composed(start)[-1])]
+        yield from sequences
+        # One that has begun a new character ends here, or there would be no end to them.
+        sequences = [text for text in sequences if len(composed(text)) == len(composed(text[0]))]
 
 
 def _mark_pairs() -> Iterator[str]:

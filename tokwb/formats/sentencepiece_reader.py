@@ -9,6 +9,7 @@ from tokwb.algorithms.table import algorithm_of
 from tokwb.errors import TokwbError
 from tokwb.formats.description import (
     BYTE_OF_TOKEN,
+    NO_BYTE_FALLBACK,
     SPACE_MARK,
     SPACE_MARK_LIMIT,
     Description,
@@ -52,6 +53,7 @@ def describe(content: bytes) -> Description:
         rules=rules,
         roles={role: controls[piece] for role, piece in roles.items() if piece in controls},
         origin={"library": "sentencepiece"},
+        added=_user_defined(model),
     )
     obstacles = (*normalizer_obstacles, *_obstacles(model, vocabulary))
     return Description(vocabulary, obstacles, (SPACE_MARK_LIMIT, *normalizer_limits(rules)))
@@ -61,6 +63,16 @@ def _piece(token: str, kind: Kind) -> bytes:
     if kind is Kind.BYTE:
         return BYTE_OF_TOKEN[token]
     return (token.replace(SPACE_MARK, " ") if kind is Kind.TEXT else token).encode()
+
+
+def _user_defined(model: Any) -> tuple[int, ...]:
+    """A character that no other piece holds stands alone whether or not it is user-defined."""
+    held = set("".join(entry.piece for entry in model.pieces if entry.type == PieceType.NORMAL))
+    return tuple(
+        id_
+        for id_, entry in enumerate(model.pieces)
+        if entry.type == PieceType.USER_DEFINED and (len(entry.piece) > 1 or entry.piece in held)
+    )
 
 
 def _merges(model: Any, pieces: tuple[bytes, ...]) -> tuple[Merge, ...]:
@@ -87,17 +99,18 @@ def _obstacles(model: Any, vocabulary: Vocabulary) -> Iterator[str]:
     if not algorithm.sentencepiece_model:
         yield f"the {vocabulary.algo} algorithm"
     if not model.trainer_spec.byte_fallback:
-        yield "no byte fallback"
+        yield NO_BYTE_FALLBACK
     if model.trainer_spec.treat_whitespace_as_suffix:
         yield "spaces at the ends of words (treat_whitespace_as_suffix)"
     if model.denormalizer_spec.precompiled_charsmap:
         yield "a denormaliser"
     if algorithm.has_merges and Kind.UNUSED in vocabulary.kinds:
         yield "pieces that are merged and then split again (unused pieces)"
-    # A character that no other piece holds stands alone whether or not it is user-defined.
-    held = set("".join(entry.piece for entry in model.pieces if entry.type == PieceType.NORMAL))
-    for entry in model.pieces:
-        if entry.type == PieceType.USER_DEFINED and (len(entry.piece) > 1 or entry.piece in held):
-            yield f"user-defined symbols, such as {entry.piece!r}"
+    # sentencepiece looks for them in normalised text, and in a unigram model only favours them.
+    is_exact = algorithm.has_merges and not vocabulary.rules.normalizes
+    for id_ in vocabulary.added:
+        takes_first_space = vocabulary.rules.first_space and vocabulary.pieces[id_][:1] == b" "
+        if takes_first_space or not is_exact:
+            yield f"user-defined symbols, such as {model.pieces[id_].piece!r}"
             break
     yield from characters_without_pieces(vocabulary)

@@ -5,17 +5,24 @@ from tokwb.errors import TokwbError
 from tokwb.formats.description import SPACE_MARK
 from tokwb.formats.json_writer import check_distinct, tokens_of
 from tokwb.formats.sentencepiece_normalizer import write_normalizer
-from tokwb.formats.sentencepiece_reader import TYPE_OF_KIND, schema
+from tokwb.formats.sentencepiece_reader import TYPE_OF_KIND, PieceType, schema
 from tokwb.vocabulary import ROLES, Kind, Vocabulary
 
 
 def serialize(vocabulary: Vocabulary) -> bytes:
     if vocabulary.kinds.count(Kind.UNKNOWN) != 1:
         raise TokwbError("a .model needs exactly one unknown token")
+    if vocabulary.metaspace:
+        raise TokwbError(
+            "it adds no space before a text that starts with one (Metaspace), and sentencepiece "
+            "always does; use tokenizer.json"
+        )
     tokens = _tokens(vocabulary)
     model = schema.ModelProto()
     for token, score, kind in zip(tokens, _scores(vocabulary), vocabulary.kinds, strict=True):
         model.pieces.add(piece=token, score=score, type=TYPE_OF_KIND[kind])
+    for id_ in vocabulary.added:
+        model.pieces[id_].type, model.pieces[id_].score = PieceType.USER_DEFINED, 0
     spec = model.trainer_spec
     spec.model_type = schema.TrainerSpec.ModelType.Value(
         algorithm_of(vocabulary.algo).sentencepiece_model

@@ -1,16 +1,150 @@
-"""`.tiktoken`: a line for each piece, with its bytes in base 64 and its id, which is its rank."""
+"""tiktoken's ranks: a line for each piece, with its bytes in base 64 and its id, which is its rank.
 
+tiktoken joins whichever two neighbours spell the piece of lowest rank, so every way to cut a piece
+in two is a merge. A word that is a piece needs no merges at all.
+"""
+
+import hashlib
+import re
 from base64 import b64decode, b64encode
+from collections.abc import Mapping
+from typing import NamedTuple
 
-from tokwb.vocabulary import Kind, Vocabulary
+from tokwb.errors import TokwbError
+from tokwb.limits import MAX_PIECE_BYTES, MAX_VOCAB_SIZE
+from tokwb.text.patterns import NAMED_PATTERNS
+from tokwb.text.rules import TextRules
+from tokwb.vocabulary import Kind, Merge, Vocabulary
+
+Ranks = Mapping[bytes, int]
+
+END_OF_TEXT = "<|endoftext|>"
+_USUAL_ROLES = {
+    "bos": ("<|begin_of_text|>", "<|startoftext|>", "<s>"),
+    "eos": ("<|end_of_text|>", END_OF_TEXT, "</s>"),
+    "pad": ("<|finetune_right_pad_id|>", "<pad>"),
+}
+# tiktoken's own spellings, with possessive repeats that `tokenizers` would misread.
+_R50K = r"'(?:[sdmt]|ll|ve|re)| ?\p{L}++| ?\p{N}++| ?[^\s\p{L}\p{N}]++|\s++$|\s+(?!\S)|\s"
+_CL100K = (
+    r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}++|\p{N}{1,3}+"
+    r"| ?[^\s\p{L}\p{N}]++[\r\n]*+|\s++$|\s*[\r\n]|\s+(?!\S)|\s"
+)
 
 
-def serialize(vocabulary: Vocabulary) -> bytes:
-    ids = vocabulary.ids_of_kind(Kind.TEXT)
-    return b"".join(b"%s %d\n" % (b64encode(piece), id_) for piece, id_ in ids.items())
+class Encoding(NamedTuple):
+    """What ranks need beside them. The names are the arguments of `tiktoken.Encoding`."""
+
+    pat_str: str
+    special_tokens: Mapping[str, int]
+
+
+def _from_id(first: int, names: list[str]) -> dict[str, int]:
+    return {f"<|{name}|>": id_ for id_, name in enumerate(names, first)}
+
+
+def _llama_3_names() -> list[str]:
+    reserved = [f"reserved_special_token_{number}" for number in range(246)]
+    in_use = "finetune_right_pad_id step_id start_header_id end_header_id eom_id eot_id python_tag"
+    return ["begin_of_text", "end_of_text", *reserved[:2], *in_use.split(), "image", *reserved[2:]]
+
+
+_PUBLISHED = {
+    "306cd27f03c1a714": Encoding("gpt2", {END_OF_TEXT: 50256}),
+    "223921b76ee99bde": Encoding(
+        "cl100k",
+        _from_id(100257, ["endoftext", "fim_prefix", "fim_middle", "fim_suffix"])
+        | {"<|endofprompt|>": 100276},
+    ),
+    "446a9538cb6c348e": Encoding("o200k", {END_OF_TEXT: 199999, "<|endofprompt|>": 200018}),
+    "82e9d31979e92ab9": Encoding("llama3", _from_id(128000, _llama_3_names())),
+    "b2b1b8dfb5cc5f02": Encoding(
+        "qwen",
+        _from_id(151643, ["endoftext", "im_start", "im_end", *(f"extra_{n}" for n in range(205))]),
+    ),
+}
+"""What their makers' code gives to published ranks, by the start of the file's SHA-256."""
+
+
+def published_encoding(ranks: Ranks) -> Encoding | None:
+    return _PUBLISHED.get(hashlib.sha256(serialize(ranks)).hexdigest()[:16])
+
+
+def serialize(ranks: Ranks) -> bytes:
+    return b"".join(b"%s %d\n" % (b64encode(piece), rank) for piece, rank in ranks.items())
 
 
 def read_ranks(content: bytes) -> dict[bytes, int]:
     """What tiktoken's loader gives, which would also leave a copy of the file in its cache."""
-    rows = map(bytes.split, content.splitlines())
-    return {b64decode(piece): int(rank) for piece, rank in rows}
+    if content.count(b"\n") > MAX_VOCAB_SIZE:
+        raise TokwbError(f"it has over {MAX_VOCAB_SIZE:,} lines, the limit for a vocabulary")
+    ranks: dict[bytes, int] = {}
+    for number, line in enumerate(content.splitlines(), 1):
+        if not line.strip():
+            continue
+        try:
+            spelled, rank = line.split()
+            piece = b64decode(spelled, validate=True)
+            if ranks.setdefault(piece, int(rank)) != int(rank):
+                raise TokwbError(f"line {number} repeats the piece of rank {ranks[piece]}")
+        except ValueError:
+            raise TokwbError(f"line {number} is not a piece in base 64 and then a rank") from None
+    return ranks
+
+
+def to_vocabulary(ranks: Ranks, encoding: Encoding) -> Vocabulary:
+    """An id that is neither a rank nor a special token's is unused."""
+    ids = [*ranks.values(), *encoding.special_tokens.values()]
+    if not all(type(id_) is int and 0 <= id_ < MAX_VOCAB_SIZE for id_ in ids):
+        raise TokwbError(f"an id is not a whole number from 0 to {MAX_VOCAB_SIZE - 1:,}")
+    entries = {id_: (piece, Kind.TEXT) for piece, id_ in ranks.items()}
+    if len(entries) < len(ranks) or not entries.keys().isdisjoint(ids[len(ranks) :]):
+        raise TokwbError("two of its tokens have the same id")
+    for token, id_ in encoding.special_tokens.items():  # of two names for one id, the first stays
+        entries.setdefault(id_, (token.encode(errors="replace"), Kind.SPECIAL))
+    rows = [
+        entries.get(id_) or (f"[gap{id_}]".encode(), Kind.UNUSED)
+        for id_ in range(max(ids, default=0) + 1)
+    ]
+    pieces, kinds = zip(*rows, strict=True)
+    pattern = _our_pattern(encoding.pat_str, ranks)
+    return Vocabulary(
+        algo="bpe",
+        pieces=pieces,
+        kinds=kinds,
+        merges=_merges(ranks),
+        rules=TextRules(first_space=False, word_rule="pattern", pattern=pattern, byte_level=True),
+        roles={
+            role: encoding.special_tokens[token]
+            for role, usual in _USUAL_ROLES.items()
+            for token in reversed(usual)
+            if token in encoding.special_tokens
+        },
+        origin={"library": "tiktoken"},
+        ignore_merges=True,
+    )
+
+
+def _merges(ranks: Ranks) -> tuple[Merge, ...]:
+    if max(map(len, ranks), default=0) > MAX_PIECE_BYTES:
+        raise TokwbError(f"it has a piece of over {MAX_PIECE_BYTES} bytes, the limit")
+    rank_of = ranks.get
+    merges = [
+        Merge(rank, left, right, rank)
+        for piece, rank in ranks.items()
+        for cut in range(1, len(piece))
+        if (left := rank_of(piece[:cut])) is not None
+        and (right := rank_of(piece[cut:])) is not None
+    ]
+    return tuple(sorted(merges))
+
+
+def _our_pattern(pattern: str, ranks: Ranks) -> str:
+    """A named pattern where one gives the same ids, since those are fast and export everywhere."""
+    if pattern == _R50K:
+        pattern = "gpt2"
+    # This spelling leaves white space whole at the end of a text, where ours cuts it after the last
+    # line end. Only a piece that goes on past its last line end could tell the two apart.
+    if pattern == _CL100K and not any(map(re.compile(rb"[\r\n][^\r\n]+\Z").search, ranks)):
+        pattern = "cl100k"
+    return NAMED_PATTERNS.get(pattern, pattern)

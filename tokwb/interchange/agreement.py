@@ -6,10 +6,9 @@ from itertools import zip_longest
 
 from tokwb.errors import TokwbError
 from tokwb.formats.description import Limit, Mismatch
+from tokwb.interchange.record import EncodeMany
 from tokwb.tokenizer.protocol import Tokenizer
 from tokwb.vocabulary import Kind, is_utf8
-
-EncodeMany = Callable[[list[str]], list[list[int]]]
 
 AWKWARD_TEXTS = (
     "",
@@ -21,9 +20,11 @@ AWKWARD_TEXTS = (
     "a  b\tc\r\n",
     "\n\nif x:\n        return  y\n\t\n",
     "She didn't say it: I'LL pay $1,234.50 for 20240229 tricycles...",
+    "x =  1\n\t\t23 \u00b2",
     "snake_case \\_ ## ##ing Ġa",
     "bar \u2581\u2582 chart",
     "x\u00b2 \ufb01n \u212b \uff21",
+    "ｶﾞｲﾄﾞﾌﾞｯｸ ㄱㅏ",
     "e\u0301 é a\u0301\u0323",
     "a\u200cb a\u200db \ufeff\ufffd\u00ad",
     "a\x00b \x1b[31m\x1c\x7f\x85",
@@ -35,22 +36,50 @@ AWKWARD_TEXTS = (
     "किताबें العربية ٢٠٢٤ Привет",
     "👩🏽\u200d🔬 𓀀𓀁 \U0010fffd",
     "a" * 101 + " " + "ab" * 300,
+    " ".join("a" + " " * size for size in range(36)),
     " " * 70 + "-" * 70,
 )
 
 
 def check_built_in(
-    tokenizer: Tokenizer, theirs: EncodeMany, limits: Sequence[Limit], threads: int | None = None
+    tokenizer: Tokenizer,
+    theirs: EncodeMany,
+    limits: Sequence[Limit],
+    threads: int | None = None,
+    expected: EncodeMany | None = None,
 ) -> int:
     """Try awkward strings, and each piece as a text. Only a stated limit excuses a mismatch.
 
-    Returns how many texts gave the same ids.
+    `expected` stands in for the tokenizer's own encoding. Returns how many texts gave the same ids.
     """
-    vocabulary, ours = tokenizer.vocabulary, partial(tokenizer.encode_batch, threads=threads)
+    ours = expected or partial(tokenizer.encode_batch, threads=threads)
     texts = [*AWKWARD_TEXTS, *(f"a{token}b {token}" for token in tokenizer.special_tokens)]
-    texts += [piece.decode() for piece in vocabulary.ids_of_kind(Kind.TEXT) if is_utf8(piece)]
+    pieces = tokenizer.vocabulary.ids_of_kind(Kind.TEXT)
+    texts += [piece.decode() for piece in pieces if is_utf8(piece)]
+    return _check_excused(ours, theirs, texts, limits, reads_special=False)
+
+
+def check_special_tokens(tokenizer: Tokenizer, theirs: EncodeMany, limits: Sequence[Limit]) -> int:
+    """As `check_built_in`, for each special token inside a sentence, where it is to be read."""
+
+    def ours(texts: list[str]) -> list[list[int]]:
+        return [tokenizer.encode(text, allow_special=True) for text in texts]
+
+    texts = [f"{token}an {token} ran{token}, far" for token in tokenizer.special_tokens]
+    return _check_excused(ours, theirs, texts, limits, reads_special=True)
+
+
+def _check_excused(
+    ours: EncodeMany,
+    theirs: EncodeMany,
+    texts: list[str],
+    limits: Sequence[Limit],
+    *,
+    reads_special: bool,
+) -> int:
     mismatches = _mismatches(ours, theirs, texts)
     for mismatch in mismatches.values():
+        mismatch = mismatch._replace(reads_special=reads_special)
         if not any(limit.explains(mismatch) for limit in limits):
             raise _refusal(ours, theirs, mismatch.text, "a built-in check", limits)
     return len(texts) - len(mismatches)

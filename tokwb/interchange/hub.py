@@ -1,63 +1,112 @@
 """`hf:ORG/NAME`: a tokenizer's files from the Hugging Face hub, through its client and cache."""
 
+import os
+import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
+from typing import NamedTuple
 
-from huggingface_hub import (
-    _CACHED_NO_EXIST,
-    errors,
-    get_hf_file_metadata,
-    hf_hub_download,
-    hf_hub_url,
-    try_to_load_from_cache,
-)
+from huggingface_hub import HfApi, errors, get_hf_file_metadata, hf_hub_download, hf_hub_url
 from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from tokwb.errors import TokwbError
-from tokwb.formats.folders import CONFIG_FILE, MODEL_FILES
+from tokwb.formats.folder_settings import NETWORK_CONFIG_FILE, SETTINGS_FILES, TEMPLATE_FOLDER
+from tokwb.interchange.table import usual_names, vocabulary_files
 from tokwb.reference.libraries import hushed
 
-
-def download(repository: str) -> str:
-    """The path of the repository's tokenizer, with its settings beside it if it has any."""
-    with _named_errors(repository), hushed(), disable_progress_bars():
-        path = next(filter(None, (_fetch(repository, name) for name in MODEL_FILES)), None)
-        if path is None:
-            raise TokwbError(f"hf:{repository} has no tokenizer: none of {', '.join(MODEL_FILES)}")
-        try:
-            _fetch(repository, CONFIG_FILE)
-        except Exception:
-            if path.endswith(".txt"):  # only here do the settings decide the ids
-                raise
-    return path
+_PLACE = re.compile(
+    r"(?P<repository>[^/@]+(/[^/@]+)?)(@(?P<early>refs/\w+/[^/@]+|[^/@]+))?"
+    r"(/(?P<subfolder>[^@]*?))?/?(@(?P<late>[^@]+))?"
+)
+_HOW_TO_WRITE = "write hf:ORG/NAME, hf:ORG/NAME@REVISION or hf:ORG/NAME/SUBFOLDER"
 
 
-def _fetch(repository: str, name: str) -> str | None:
-    """The file's path, or None if the repository has no such file."""
-    cached = try_to_load_from_cache(repository, name)
-    if cached is _CACHED_NO_EXIST:
-        return None
-    if cached is None:
-        # With no network a download tries again for half a minute, while this fails at once.
-        with suppress(errors.HfHubHTTPError):
-            get_hf_file_metadata(hf_hub_url(repository, name))
+class Place(NamedTuple):
+    repository: str
+    revision: str | None
+    prefix: str
+    """The subfolder with its slash, or nothing."""
+
+
+def parse_place(spec: str) -> Place:
+    """`ORG/NAME`, with a `/SUBFOLDER` and an `@REVISION` in either order."""
+    match = _PLACE.fullmatch(spec)
+    parts = (match["subfolder"] or "").split("/") if match else []
+    if not match or (match["early"] and match["late"]) or {".", ".."} & set(parts):
+        raise TokwbError(f"hf:{spec} is not a name that the hub allows; {_HOW_TO_WRITE}")
+    prefix = "".join(f"{part}/" for part in parts if part)
+    return Place(match["repository"], match["early"] or match["late"], prefix)
+
+
+def download(spec: str) -> str:
+    """The folder in the client's cache that holds the tokenizer's files and its settings."""
+    place = parse_place(spec)
+    with _named_errors(f"hf:{spec}"), hushed(), disable_progress_bars():
+        names = [*vocabulary_files(), *SETTINGS_FILES, NETWORK_CONFIG_FILE]
+        unreachable = _fault_in_reaching(place)
+        if not unreachable:
+            names = _listed(place, names)
+        with ThreadPoolExecutor(8) as pool:
+            paths = pool.map(partial(_fetch, place, bool(unreachable)), names)
+            found = {name: path for name, path in zip(names, paths, strict=True) if path}
+        for name in usual_names():
+            if name in found:
+                return os.path.dirname(found[name])
+        raise unreachable or TokwbError(
+            f"hf:{spec} has no tokenizer: none of {', '.join(usual_names())}"
+        )
+
+
+def _fault_in_reaching(place: Place) -> Exception | None:
+    """Why only the cache can answer. A download would try again for half a minute first."""
+    url = hf_hub_url(place.repository, place.prefix + usual_names()[0], revision=place.revision)
     try:
-        return hf_hub_download(repository, name)
-    except errors.RemoteEntryNotFoundError:
+        with suppress(errors.RemoteEntryNotFoundError):
+            get_hf_file_metadata(url)
+    except Exception as error:
+        return error
+    return None
+
+
+def _listed(place: Place, names: list[str]) -> list[str]:
+    """Those of `names` that exist, and the named chat templates; all, if no list can be had."""
+    try:
+        listed = HfApi().list_repo_files(place.repository, revision=place.revision)
+    except (errors.HfHubHTTPError, ValueError):
+        return names
+    inside = [path.removeprefix(place.prefix) for path in listed if path.startswith(place.prefix)]
+    template = re.compile(rf"{TEMPLATE_FOLDER}/[\w.-]+\.jinja")
+    return [name for name in inside if name in names or template.fullmatch(name)]
+
+
+def _fetch(place: Place, from_cache: bool, name: str) -> str | None:
+    """The file's path, or None if there is no such file."""
+    absent = errors.LocalEntryNotFoundError if from_cache else errors.RemoteEntryNotFoundError
+    try:
+        return hf_hub_download(
+            place.repository,
+            place.prefix + name,
+            revision=place.revision,
+            local_files_only=from_cache,
+        )
+    except absent:
         return None
 
 
 @contextmanager
-def _named_errors(repository: str) -> Iterator[None]:
-    spec = f"hf:{repository}"
+def _named_errors(spec: str) -> Iterator[None]:
     try:
         yield
     except errors.HFValidationError:
-        raise TokwbError(f"{spec} is not a name that the hub allows; write hf:ORG/NAME") from None
+        raise TokwbError(f"{spec} is not a name that the hub allows; {_HOW_TO_WRITE}") from None
     except errors.GatedRepoError:
         raise TokwbError(
             f"{spec} is gated: accept its terms on its page of the hub, then run 'hf auth login'"
         ) from None
+    except errors.RevisionNotFoundError:
+        raise TokwbError(f"{spec}: the repository has no such branch, tag or commit") from None
     except errors.RepositoryNotFoundError:
         raise TokwbError(
             f"{spec} was not found on the hub: check the name, or if the model is private, "
@@ -78,9 +127,12 @@ def _cause(error: BaseException) -> str:
             )
         if isinstance(link, errors.OfflineModeIsEnabled):
             return "it is not in the cache, and HF_HUB_OFFLINE forbids the network; unset that"
+        kinds = {kind.__name__ for kind in type(link).__mro__}
+        if kinds & {"TransportError", "ConnectionError", "TimeoutError"}:
+            return (
+                f"no network connection to the hub ({link}), and the model is not in the cache; "
+                "connect, or give the path of a copy"
+            )
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
-    return (
-        f"no network connection to the hub ({error.__cause__ or error}), and the model is not in "
-        "the cache; connect, or give the path of a copy"
-    )
+    return f"huggingface-hub failed with {type(error).__name__}: {error}; try its latest release"

@@ -3,10 +3,12 @@
 from tokwb.errors import TokwbError
 from tokwb.formats.description import Limit, rounding_limits
 from tokwb.interchange.agreement import check_built_in
+from tokwb.interchange.cuts import check_cuts_in_tokenizers
 from tokwb.reference.foreign import description_of
 from tokwb.tokenizer.making import make_tokenizer
 from tokwb.tokenizer.native import NativeTokenizer
 from tokwb.tokenizer.protocol import Tokenizer
+from tokwb.vocabulary import Vocabulary
 
 
 def to_native(tokenizer: Tokenizer) -> NativeTokenizer:
@@ -21,6 +23,11 @@ def to_native(tokenizer: Tokenizer) -> NativeTokenizer:
     return native
 
 
+def imported(tokenizer: Tokenizer) -> tuple[Vocabulary, list[Limit]]:
+    """Any model's vocabulary, for a caller that writes it and then compares the ids."""
+    return unchecked_native(tokenizer).vocabulary, import_limits(tokenizer)
+
+
 def import_limits(tokenizer: Tokenizer) -> list[Limit]:
     return [*description_of(tokenizer).limits, *rounding_limits(tokenizer.vocabulary)]
 
@@ -33,6 +40,8 @@ def unchecked_native(tokenizer: Tokenizer) -> NativeTokenizer:
         features = "; ".join(dict.fromkeys(obstacles))
         raise TokwbError(
             f"it has what tokwb's segmenters cannot represent exactly: {features}. "
-            "Its own library still runs it, with -m"
+            "Its own library still runs it with -m, resize and train --like edit it as it is, "
+            "and it converts within that library's formats"
         )
+    check_cuts_in_tokenizers(tokenizer.vocabulary.rules.pattern)
     return make_tokenizer(tokenizer.vocabulary, tokenizer.name)

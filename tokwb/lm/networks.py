@@ -13,7 +13,7 @@ import transformers
 
 from tokwb.api.loading import HUB_PREFIX, load
 from tokwb.errors import TokwbError
-from tokwb.formats.native import read_json
+from tokwb.formats.json_files import read_json
 from tokwb.lm.devices import device_named
 from tokwb.reference.libraries import hushed, library_errors
 from tokwb.runtime.files import StrPath

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from tokwb.algorithms.table import algorithm_of
 from tokwb.formats.description import Description
+from tokwb.formats.folder_settings import FolderSettings
 from tokwb.runtime.threads import thread_count
 from tokwb.text.normalizing import check_text
 from tokwb.tokenizer.protocol import StreamDecoder, Tokenizer
@@ -16,9 +17,12 @@ from tokwb.vocabulary import Kind, is_utf8
 class ForeignTokenizer(Tokenizer):
     """Its library encodes and decodes. `vocabulary` only describes it, in our notation."""
 
-    def __init__(self, description: Description, name: str, files: dict[str, bytes]) -> None:
+    def __init__(
+        self, description: Description, name: str, files: dict[str, bytes], settings: FolderSettings
+    ) -> None:
         super().__init__(description.vocabulary, name)
         self.description = description
+        self.settings = settings
         self.files = files
         """The model as it is stored, by the name of the format."""
 
@@ -45,7 +49,7 @@ class ForeignTokenizer(Tokenizer):
             if id_ in self._dividers:
                 parts.append(self._decode_stretch(stretch, prefix_space))
                 parts.append("" if skip_special else self.piece(id_))
-                stretch, prefix_space = [], True
+                stretch, prefix_space = [], self._space_follows_special
             elif not (skip_special and self.vocabulary.kinds[id_] is Kind.SPECIAL):
                 stretch.append(id_)
         return "".join(parts) + self._decode_stretch(stretch, prefix_space)
@@ -100,7 +104,9 @@ class _Stream:
         tokenizer = self._tokenizer
         piece = tokenizer.piece_bytes(id)
         if id in tokenizer._dividers:
-            return self.flush() + ("" if self._skip_special else piece.decode())
+            text = self.flush()
+            self._starts_text = tokenizer._space_follows_special
+            return text + ("" if self._skip_special else piece.decode())
         if self._skip_special and tokenizer.vocabulary.kinds[id] is Kind.SPECIAL:
             return ""
         self._held.append(int(id))

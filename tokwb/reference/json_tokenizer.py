@@ -1,7 +1,7 @@
 """A tokenizer.json, run by `tokenizers`."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import groupby
 from typing import Any
@@ -10,10 +10,12 @@ import tokenizers
 
 from tokwb.algorithms.table import algorithm_of
 from tokwb.errors import TokwbError
-from tokwb.formats.json_pipeline import sequence, steps
-from tokwb.formats.json_reader import Document, describe
+from tokwb.formats.folder_settings import CONFIG_FILE, FolderSettings
+from tokwb.formats.json_files import Document, dump
+from tokwb.formats.json_reader import describe
 from tokwb.limits import MAX_VOCAB_SIZE
 from tokwb.reference.foreign import ForeignTokenizer
+from tokwb.reference.json_variants import hiding_tokens, load_plain, plain, without_first_space
 from tokwb.reference.libraries import library_errors
 from tokwb.reference.offsets import spans_of_offsets
 from tokwb.text.normalizing import check_text
@@ -26,35 +28,68 @@ class JsonTokenizer(ForeignTokenizer):
         self,
         text: str,
         name: str,
-        config: Mapping[str, Any] | None = None,
+        settings: FolderSettings | Document | None = None,
         vocab_txt: bytes | None = None,
     ) -> None:
-        """`text` is a tokenizer.json, and `config` the tokenizer_config.json that goes with it.
+        """`text` is a tokenizer.json, and `vocab_txt` the file that it was built from, if it was.
 
-        `vocab_txt` is the file that `text` was built from, if it was.
+        In the pickles of 0.1.0, `settings` is the content of a tokenizer_config.json.
         """
-        with library_errors("tokenizers cannot read it"):
+        if not isinstance(settings, FolderSettings):
+            settings = FolderSettings({CONFIG_FILE: dump(settings)} if settings else {})
+        with library_errors("tokenizers cannot read it", may_panic=True):
             library = tokenizers.Tokenizer.from_str(text)
             self._tokens = _tokens_by_id(library)  # first, since `to_str` counts up to the last id
             document = json.loads(library.to_str())
-        self.config = dict(config or {})
+        self.pipeline = {stage: value for stage, value in document.items() if stage != "model"}
+        """All of the document but its pieces and merges."""
         self._decoder = library.decoder
         self._added: dict[int | None, Document] = {
             token["id"]: token for token in document["added_tokens"]
         }
         files = {"tokenizer.json": text.encode()} | ({"vocab.txt": vocab_txt} if vocab_txt else {})
-        super().__init__(describe(document, self._tokens, self.config), name, files)
-        self._library = _plain(library)
+        super().__init__(describe(document, self._tokens, settings.merged), name, files, settings)
+        self._library = plain(library)
         self._merges_only = algorithm_of(self.algo).has_merges
 
     def __reduce__(self) -> tuple[object, ...]:
         text = self.files["tokenizer.json"].decode()
-        return type(self), (text, self.name, self.config, self.files.get("vocab.txt"))
+        return type(self), (text, self.name, self.settings, self.files.get("vocab.txt"))
+
+    def document(self) -> Document:
+        """A fresh copy of the tokenizer.json, with every field present and spelled as today."""
+        library = tokenizers.Tokenizer.from_buffer(self.files["tokenizer.json"])
+        document: Document = json.loads(library.to_str())
+        return document
+
+    def edited(self, document: Document, name: str) -> "JsonTokenizer":
+        """The tokenizer of a changed `document`, with this one's settings, renumbered to match."""
+        tokens = _tokens_of_document(document)
+        settings = self.settings.renumbered(self._tokens, tokens, document["added_tokens"])
+        return JsonTokenizer(dump(document).decode(), name, settings)
+
+    def _encode_special(self, text: str, prefix_space: bool) -> list[int]:
+        if not prefix_space:
+            return super()._encode_special(text, prefix_space)
+        ids: list[int] = self._whole_encoding(text).ids
+        return ids
+
+    def _special_spans(self, text: str, prefix_space: bool) -> list[Span]:
+        if not prefix_space:
+            return super()._special_spans(text, prefix_space)
+        encoding = self._whole_encoding(text)
+        return spans_of_offsets(text, encoding.ids, encoding.offsets, self.vocabulary)
+
+    def _whole_encoding(self, text: str) -> Any:
+        """The library reads the special tokens, as its flags and steps act on their neighbours."""
+        check_text(text)
+        with library_errors(f"{self.name} cannot encode the text", may_panic=True):
+            return self._reading_special.encode(text, add_special_tokens=False)
 
     def _encoding(self, text: str, prefix_space: bool) -> Any:
         check_text(text)
         library = self._library if prefix_space else self._continuing
-        with library_errors(f"{self.name} cannot encode the text"):
+        with library_errors(f"{self.name} cannot encode the text", may_panic=True):
             encoding = library.encode(text, add_special_tokens=False)
             return self._kept_plain(text, encoding) if prefix_space else encoding
 
@@ -73,7 +108,7 @@ class JsonTokenizer(ForeignTokenizer):
     def _encode_many(self, texts: list[str], threads: int) -> list[list[int]]:
         if threads == 1:  # the library's pool has one size for the whole process
             return [self._encode_plain(text, True) for text in texts]
-        with library_errors(f"{self.name} cannot encode the texts"):
+        with library_errors(f"{self.name} cannot encode the texts", may_panic=True):
             rows = self._library.encode_batch_fast(texts, add_special_tokens=False)
             return [self._kept_plain(text, row).ids for text, row in zip(texts, rows, strict=True)]
 
@@ -81,12 +116,10 @@ class JsonTokenizer(ForeignTokenizer):
         encoding = self._encoding(text, prefix_space)
         return spans_of_offsets(text, encoding.ids, encoding.offsets, self.vocabulary)
 
-    def _stretches(
-        self, text: str, bos: bool, eos: bool, allow_special: bool
-    ) -> Iterator[tuple[Span, int | None]]:
+    def _stretches(self, text: str) -> Iterator[tuple[Span, int | None]]:
         """A token such as RoBERTa's `<mask>` takes the white space beside it."""
-        found = list(super()._stretches(text, bos, eos, allow_special))
-        spelled = [self._added.get(id_, {}) if start < end else {} for (start, end), id_ in found]
+        found = list(super()._stretches(text))
+        spelled = [self._added.get(id_, {}) for _, id_ in found]
         for place, ((start, end), special) in enumerate(found):
             if special is None and place > 0 and spelled[place - 1].get("rstrip"):
                 start = end - len(text[start:end].lstrip())
@@ -100,7 +133,7 @@ class JsonTokenizer(ForeignTokenizer):
 
     def _joined(self, ids: list[int]) -> str:
         tokens = [token for id_ in ids if (token := self._tokens[id_])]
-        with library_errors(f"{self.name} cannot decode the ids"):
+        with library_errors(f"{self.name} cannot decode the ids", may_panic=True):
             return self._decoder.decode(tokens) if self._decoder else " ".join(tokens)
 
     def _mended(self, ids: list[int]) -> Iterator[int]:
@@ -121,18 +154,24 @@ class JsonTokenizer(ForeignTokenizer):
     def _unknown(self) -> list[str]:
         return [piece.decode() for piece in self.vocabulary.ids_of_kind(Kind.UNKNOWN)]
 
-    # Loading a large model takes seconds, so these two variants wait until a text needs them.
+    # Loading a large model takes seconds, so these variants wait until a text needs them.
+
+    @cached_property
+    def _reading_special(self) -> Any:
+        library = plain(tokenizers.Tokenizer.from_str(self._library.to_str()))
+        library.encode_special_tokens = False
+        return library
 
     @cached_property
     def _hiding(self) -> Any:
         if self._merges_only:
             return self._library
         reserved = {self._tokens[id_] for id_ in self._reserved_ids.values()}
-        return _load(_hide_tokens(json.loads(self._library.to_str()), reserved))
+        return load_plain(hiding_tokens(json.loads(self._library.to_str()), reserved))
 
     @cached_property
     def _continuing(self) -> Any:
-        return _load(_without_first_space(json.loads(self._hiding.to_str())))
+        return load_plain(without_first_space(json.loads(self._hiding.to_str())))
 
 
 def _tokens_by_id(library: Any) -> list[str]:
@@ -144,48 +183,10 @@ def _tokens_by_id(library: Any) -> list[str]:
     return [library.id_to_token(id_) or "" for id_ in range(size)]
 
 
-def _load(document: Document) -> Any:
-    with library_errors("tokenizers cannot read it"):
-        return _plain(tokenizers.Tokenizer.from_str(json.dumps(document)))
-
-
-def _plain(library: Any) -> Any:
-    """Make the library add nothing, cut nothing off, and give the same ids every time."""
-    library.encode_special_tokens = True
-    library.no_padding()
-    library.no_truncation()
-    library.post_processor = None
-    if getattr(library.model, "dropout", None):
-        library.model.dropout = None
-    return library
-
-
-def _hide_tokens(document: Document, tokens: set[str]) -> Document:
-    """Respell `tokens` so that no text spells them."""
-    hidden = {token: f"\uffff{number}\U0010ffff" for number, token in enumerate(sorted(tokens))}
-    model = document["model"]
-    if model["type"] == "Unigram":
-        model["vocab"] = [(hidden.get(token, token), score) for token, score in model["vocab"]]
-    else:
-        model["vocab"] = {hidden.get(token, token): id_ for token, id_ in model["vocab"].items()}
-        model["unk_token"] = hidden.get(model["unk_token"], model["unk_token"])
-    document["added_tokens"] = [
-        added | {"content": hidden.get(added["content"], added["content"])}
-        for added in document["added_tokens"]
-    ]
-    return document
-
-
-def _without_first_space(document: Document) -> Document:
-    normalizers = [step for step in steps(document, "normalizer") if step["type"] != "Prepend"]
-    cutters = steps(document, "pre_tokenizer")
-    if [step["type"] for step in cutters] == ["WhitespaceSplit", "Metaspace"]:
-        # Every word's space is an added one here, so keep a real one between words instead.
-        normalizers.append({"type": "Replace", "pattern": {"Regex": r"\s+"}, "content": " "})
-        normalizers.append({"type": "Strip", "strip_left": False, "strip_right": True})
-        del cutters[0]
-    changes = {"Metaspace": {"prepend_scheme": "never"}, "ByteLevel": {"add_prefix_space": False}}
-    cutters = [step | changes.get(step["type"], {}) for step in cutters]  # type: ignore[operator]
-    document["normalizer"] = sequence("normalizer", normalizers)
-    document["pre_tokenizer"] = sequence("pre_tokenizer", cutters)
-    return document
+def _tokens_of_document(document: Document) -> list[str]:
+    """As `_tokens_by_id`, for a document that no library has loaded yet."""
+    vocab = document["model"]["vocab"]
+    pairs = vocab.items() if isinstance(vocab, dict) else ((t, i) for i, (t, _) in enumerate(vocab))
+    tokens = {id_: token for token, id_ in pairs}
+    tokens |= {token["id"]: token["content"] for token in document["added_tokens"]}
+    return [tokens.get(id_, "") for id_ in range(max(tokens, default=-1) + 1)]

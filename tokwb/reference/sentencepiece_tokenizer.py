@@ -1,6 +1,7 @@
 """A `.model` file, run by sentencepiece."""
 
 from bisect import bisect_right
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -8,7 +9,9 @@ from sentencepiece import SentencePieceProcessor
 
 from tokwb.errors import TokwbError
 from tokwb.formats.description import SPACE_MARK
+from tokwb.formats.folder_settings import FolderSettings
 from tokwb.formats.sentencepiece_reader import describe, schema
+from tokwb.formats.transformers_config import with_settings
 from tokwb.reference.foreign import ForeignTokenizer
 from tokwb.text.normalizing import check_text
 from tokwb.tokenizer.protocol import Span
@@ -16,7 +19,7 @@ from tokwb.vocabulary import Kind
 
 
 class SentencePieceTokenizer(ForeignTokenizer):
-    def __init__(self, content: bytes, name: str) -> None:
+    def __init__(self, content: bytes, name: str, settings: FolderSettings | None = None) -> None:
         """`content` is the whole of a `.model` file."""
         try:
             self._library = _processor(content)
@@ -25,10 +28,20 @@ class SentencePieceTokenizer(ForeignTokenizer):
             if "ParseFromArray" in cause:
                 cause = "it is cut off, or is another kind of file"
             raise TokwbError(f"sentencepiece cannot read it: {cause}") from None
-        super().__init__(describe(content), name, {"sentencepiece": content})
+        found, settings = describe(content), settings or FolderSettings()
+        found = replace(found, vocabulary=with_settings(found.vocabulary, settings.merged))
+        super().__init__(found, name, {"sentencepiece": content}, settings)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (self.files["sentencepiece"], self.name)
+        return type(self), (self.files["sentencepiece"], self.name, self.settings)
+
+    def edited(self, content: bytes, name: str) -> "SentencePieceTokenizer":
+        """The tokenizer of a changed `.model`, with this one's settings, renumbered to match."""
+        old, new = (
+            [entry.piece for entry in schema.ModelProto.FromString(model).pieces]
+            for model in (self.files["sentencepiece"], content)
+        )
+        return SentencePieceTokenizer(content, name, self.settings.renumbered(old, new, []))
 
     def _encode_plain(self, text: str, prefix_space: bool) -> list[int]:
         check_text(text)

@@ -12,6 +12,10 @@ def make_tokenizer(vocabulary: Vocabulary, name: str) -> NativeTokenizer:
 
 def trusting_tokenizer(vocabulary: Vocabulary, name: str) -> NativeTokenizer:
     """Only for a vocabulary that is known to pass `validate`."""
+    if vocabulary.added or vocabulary.metaspace:
+        from tokwb.tokenizer.stepped import with_steps
+
+        return with_steps(vocabulary, lambda plain: trusting_tokenizer(plain, name))
     rules = vocabulary.rules
     if not rules.cuts_text:
         return WholeTextTokenizer(vocabulary, name)

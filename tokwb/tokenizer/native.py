@@ -57,8 +57,9 @@ class NativeTokenizer(Tokenizer):
         ids = self._encode_plain(text, prefix_space)
         # The pieces spell the normalised text, so give each of its bytes the span that it is from.
         byte_spans = [(0, 0)] if text and prefix_space and self._rules.first_space else []
+        dropped = bytes(self._vocabulary.dropped_bytes)
         for cluster, start, end in clusters(text, self._rules):
-            byte_spans += [(start, end)] * len(cluster.encode())
+            byte_spans += [(start, end)] * len(cluster.encode().translate(None, dropped))
         cuts = accumulate((len(self._vocabulary.pieces[id_]) for id_ in ids), initial=0)
         return [(byte_spans[first][0], byte_spans[last - 1][1]) for first, last in pairwise(cuts)]
 
@@ -161,7 +162,7 @@ class _Stream:
             piece = b""
         elif not special and self._at_start and vocabulary.rules.first_space:
             piece = piece.removeprefix(b" ")
-        self._at_start = special
+        self._at_start = special and self._tokenizer._space_follows_special
         return self._utf8.decode(piece)
 
     def flush(self) -> str:

@@ -124,9 +124,9 @@ class Tokenizer(ABC):
 
     def save(self, path: StrPath) -> None:
         """Write the model in the format that the name of `path` asks for."""
-        from tokwb.api.conversion import convert
+        from tokwb.api.conversion import save
 
-        convert(self, path)
+        save(self, path)
 
     # Encoding.
 
@@ -142,13 +142,9 @@ class Tokenizer(ABC):
         """The ids of `text`. With `prefix_space=False` it continues an earlier text."""
         if not (bos or eos or allow_special):
             return self._encode_plain(text, prefix_space)
-        ids: list[int] = []
-        for (start, end), special in self._stretches(text, bos, eos, allow_special):
-            if special is None:
-                ids += self._encode_plain(text[start:end], prefix_space or bool(ids))
-            else:
-                ids.append(special)
-        return ids
+        first, last = [self._role_id("bos")] if bos else [], [self._role_id("eos")] if eos else []
+        encode = self._encode_special if allow_special else self._encode_plain
+        return [*first, *encode(text, prefix_space or bos), *last]
 
     def segment(
         self,
@@ -175,14 +171,11 @@ class Tokenizer(ABC):
         allow_special: bool = False,
     ) -> list[Span]:
         """Where each token of `encode` stands in `text`, as (start, end) in code points."""
-        spans: list[Span] = []
-        for (start, end), special in self._stretches(text, bos, eos, allow_special):
-            if special is None:
-                inner = self._plain_spans(text[start:end], prefix_space or bool(spans))
-                spans += [(start + left, start + right) for left, right in inner]
-            else:
-                spans.append((start, end))
-        return spans
+        check_text(text)
+        first, last = self.encode("", bos=bos), self.encode("", eos=eos)
+        find = self._special_spans if allow_special else self._plain_spans
+        spans = find(text, prefix_space or bos)
+        return [(0, 0)] * len(first) + spans + [(len(text), len(text))] * len(last)
 
     def encode_batch(self, texts: Iterable[str], *, threads: int | None = None) -> list[list[int]]:
         """`encode` for each text."""
@@ -205,22 +198,40 @@ class Tokenizer(ABC):
 
     # Shared steps.
 
-    def _stretches(
-        self, text: str, bos: bool, eos: bool, allow_special: bool
-    ) -> Iterator[tuple[Span, int | None]]:
+    def _encode_special(self, text: str, prefix_space: bool) -> list[int]:
+        """Encode text out of which special tokens are read."""
+        ids: list[int] = []
+        for (start, end), special in self._stretches(text):
+            space = self._space_follows_special if start else prefix_space
+            ids += self._encode_plain(text[start:end], space) if special is None else [special]
+        return ids
+
+    def _special_spans(self, text: str, prefix_space: bool) -> list[Span]:
+        """One span for each id of `_encode_special`."""
+        spans: list[Span] = []
+        for (start, end), special in self._stretches(text):
+            if special is None:
+                space = self._space_follows_special if start else prefix_space
+                inner = self._plain_spans(text[start:end], space)
+                spans += [(start + left, start + right) for left, right in inner]
+            else:
+                spans.append((start, end))
+        return spans
+
+    def _stretches(self, text: str) -> Iterator[tuple[Span, int | None]]:
         """Cut `text` into special tokens, each with its id, and the plain stretches between."""
         check_text(text)
-        if bos:
-            yield (0, 0), self._role_id("bos")
         start = 0
-        if allow_special and self._special_ids:
-            for match in self._special_pattern.finditer(text):
-                yield (start, match.start()), None
-                yield match.span(), self._special_ids[match[0]]
-                start = match.end()
+        for match in self._special_pattern.finditer(text) if self._special_ids else ():
+            yield (start, match.start()), None
+            yield match.span(), self._special_ids[match[0]]
+            start = match.end()
         yield (start, len(text)), None
-        if eos:
-            yield (len(text), len(text)), self._role_id("eos")
+
+    @property
+    def _space_follows_special(self) -> bool:
+        """Whether what follows a special token gets the first space, as a text of its own would."""
+        return self._vocabulary.metaspace != "first"
 
     def _role_id(self, role: str) -> int:
         if role not in self._vocabulary.roles:
@@ -247,7 +258,7 @@ class Tokenizer(ABC):
             return [self._reserved_ids[piece]]
         if piece in self._text_ids:
             return [self._text_ids[piece]]
-        if not self._byte_ids:
+        if not self._byte_ids or any(self._byte_ids[byte] < 0 for byte in piece):
             raise TokwbError(f"{self.name} has no piece '{show(piece)}'")
         return [self._byte_ids[byte] for byte in piece]
 

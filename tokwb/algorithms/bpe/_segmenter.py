@@ -1,4 +1,4 @@
-# mypy: disable-error-code="misc,untyped-decorator"
+# mypy: disable-error-code="attr-defined,misc,untyped-decorator"
 """BPE encoding: start from characters, and apply the merge of lowest rank until none applies."""
 
 from collections.abc import Mapping, Sequence
@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 import cython
 from cython.cimports.libc.stdint import int32_t, int64_t, uint64_t
 from cython.cimports.libcpp.queue import priority_queue
+from cython.cimports.libcpp.string import string
+from cython.cimports.libcpp.unordered_map import unordered_map
 from cython.cimports.libcpp.vector import vector
 from cython.cimports.tokwb.kernel._segmenter import Segmenter
 from cython.cimports.tokwb.kernel.pair_table import (
@@ -32,13 +34,15 @@ class MergeTable:
 
     merges: PairTable  # (left, right) to (rank, result)
     character_ids: vector[int32_t]  # by code point; -1 where there is no piece
-    byte_ids: vector[int32_t]
+    byte_ids: vector[int32_t]  # -1 for a byte that is dropped
+    whole_words: unordered_map[string, int32_t]  # pieces that are looked up, not built by merges
 
     def __init__(
         self,
         merges: Sequence[tuple[int, int, int, int]],
         character_ids: Mapping[int, int],
         byte_ids: Sequence[int],
+        whole_words: Mapping[bytes, int],
     ) -> None:
         reserve_pairs(cython.address(self.merges), len(merges))
         for merge in merges:
@@ -47,6 +51,7 @@ class MergeTable:
         for code, id_ in character_ids.items():
             self.character_ids[code] = id_
         self.byte_ids = byte_ids
+        self.whole_words = whole_words
 
 
 @cython.final
@@ -71,12 +76,27 @@ class BpeSegmenter(Segmenter):
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def segment(self, word: Text, size: Size) -> cython.int:
+        if self.take_whole(word, size):
+            return 0
         self.spell(word, size)
         if self.count <= SHORT_WORD:
             self.merge_by_scanning()
         else:
             self.merge_by_heap()
         return self.write_ids(cython.address(self.ids))
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def take_whole(self, word: Text, size: Size) -> cython.int:
+        """If the word is one of `whole_words`, leave its id in `self.ids` and return 1."""
+        if self.table.whole_words.empty():
+            return 0
+        found = self.table.whole_words.find(string(cython.cast(cython.p_char, word), size))
+        if found == self.table.whole_words.end():
+            return 0
+        self.ids.assign(1, cython.operator.dereference(found).second)
+        return 1
 
     @cython.cfunc
     @cython.inline
@@ -106,7 +126,8 @@ class BpeSegmenter(Segmenter):
                 self.append(self.table.character_ids[character.code])
             else:
                 for byte in range(at, at + character.size):
-                    self.append(self.table.byte_ids[word[byte]])
+                    if self.table.byte_ids[word[byte]] >= 0:
+                        self.append(self.table.byte_ids[word[byte]])
             at += character.size
         for token in range(self.count):
             self.look_up(token)
@@ -220,6 +241,9 @@ class DropoutSegmenter(Segmenter):
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def segment(self, word: Text, size: Size) -> cython.int:
+        if self.dropout == 0 and self.plain.take_whole(word, size):
+            self.ids = self.plain.ids
+            return 0
         self.plain.spell(word, size)
         for at in range(self.plain.count):
             self.plain.enqueue(at)

@@ -19,7 +19,8 @@ def merge_table(vocabulary: Vocabulary) -> MergeTable:
         for piece, id_ in vocabulary.ids_of_kind(Kind.TEXT).items():
             if len(piece) <= 4 and len(text := piece.decode()) == 1:
                 character_ids[ord(text)] = id_
-    return MergeTable(vocabulary.merges, character_ids, vocabulary.byte_ids())
+    whole_words = vocabulary.ids_of_kind(Kind.TEXT) if vocabulary.ignore_merges else {}
+    return MergeTable(vocabulary.merges, character_ids, vocabulary.byte_ids(), whole_words)
 
 
 def dropout_segmenter(vocabulary: Vocabulary, dropout: float, state: int) -> DropoutSegmenter:

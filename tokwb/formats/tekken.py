@@ -1,0 +1,76 @@
+"""Mistral's `tekken.json`: tiktoken's ranks, whose ids follow a block of special tokens."""
+
+from base64 import b64decode, b64encode
+from dataclasses import replace
+
+from tokwb.errors import TokwbError
+from tokwb.formats.json_files import Document
+from tokwb.formats.tiktoken_ranks import Encoding, Ranks, to_vocabulary
+from tokwb.limits import MAX_VOCAB_SIZE
+from tokwb.vocabulary import Vocabulary, is_utf8
+
+EXTRAS_KEY = "tekken"
+"""Where `Vocabulary.extras` holds the rest of the file, such as its version and image settings."""
+
+_UNLISTED_SPECIAL_TOKENS = (
+    *("<unk>", "<s>", "</s>", "[INST]", "[/INST]", "[AVAILABLE_TOOLS]", "[/AVAILABLE_TOOLS]"),
+    *("[TOOL_RESULTS]", "[/TOOL_RESULTS]", "[TOOL_CALLS]", "[IMG]", "<pad>", "[IMG_BREAK]"),
+    *("[IMG_END]", "[PREFIX]", "[MIDDLE]", "[SUFFIX]", "[SYSTEM_PROMPT]", "[/SYSTEM_PROMPT]"),
+    "[TOOL_CONTENT]",
+)
+"""What mistral-common assumes for the early files, which list none."""
+
+
+def parse(document: Document) -> Vocabulary:
+    """The file holds more ranks than its model uses; `default_vocab_size` says how many count."""
+    try:
+        config = document["config"]
+        special, size = config["default_num_special_tokens"], config["default_vocab_size"]
+        if not 0 <= special <= size <= min(MAX_VOCAB_SIZE, special + len(document["vocab"])):
+            raise ValueError(f"it cannot have {size} ids, {special} of them special")
+        listed = document.get("special_tokens")
+        names = [t["token_str"] for t in listed] if listed else list(_UNLISTED_SPECIAL_TOKENS)
+        names += [f"<SPECIAL_{id_}>" for id_ in range(len(names), special)]
+        ranks = {
+            b64decode(entry["token_bytes"]): special + entry["rank"]
+            for entry in document["vocab"][: size - special]
+        }
+        encoding = Encoding(config["pattern"], {name: id_ for id_, name in enumerate(names)})
+        vocabulary = to_vocabulary(ranks, encoding)
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise TokwbError(
+            f"it is a Tekken file with a missing or malformed field: {error}"
+        ) from None
+    rest = {key: value for key, value in document.items() if key not in ("vocab", "special_tokens")}
+    return replace(vocabulary, extras={EXTRAS_KEY: rest})
+
+
+def to_document(ranks: Ranks, encoding: Encoding, rest: Document) -> Document:
+    """`rest` is what `parse` kept of the file that the model came from."""
+    special = len(encoding.special_tokens)
+    ids = [*encoding.special_tokens.values(), *ranks.values()]
+    first_pieces = [*ranks][:256]
+    if ids != list(range(len(ids))) or first_pieces != [bytes([value]) for value in range(256)]:
+        raise TokwbError(
+            "a Tekken file has its special tokens first, then the 256 bytes in order, and no "
+            "gaps; use tokenizer.json"
+        )
+    config = rest["config"] | {
+        "pattern": encoding.pat_str,
+        "num_vocab_tokens": len(ranks),
+        "default_vocab_size": len(ids),
+        "default_num_special_tokens": special,
+    }
+    vocab = [
+        {
+            "rank": id_ - special,
+            "token_bytes": b64encode(piece).decode(),
+            "token_str": piece.decode() if is_utf8(piece) else None,
+        }
+        for piece, id_ in ranks.items()
+    ]
+    listed = [
+        {"rank": id_, "token_str": token, "is_control": True}
+        for token, id_ in encoding.special_tokens.items()
+    ]
+    return rest | {"config": config, "vocab": vocab, "special_tokens": listed}

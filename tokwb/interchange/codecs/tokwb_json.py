@@ -1,0 +1,39 @@
+"""`*.tokwb.json`, our own format."""
+
+import json
+from functools import partial
+
+from tokwb.formats import native
+from tokwb.formats.description import lost_settings
+from tokwb.formats.transformers_config import settings_of, with_settings
+from tokwb.interchange.importing import imported
+from tokwb.interchange.record import Export, ModelFile, Request
+from tokwb.tokenizer.making import make_tokenizer
+from tokwb.tokenizer.native import NativeTokenizer
+from tokwb.tokenizer.protocol import Tokenizer
+
+
+def read(file: ModelFile) -> Tokenizer:
+    return make_tokenizer(native.parse(file.document), file.name)
+
+
+def stored(tokenizer: Tokenizer) -> bytes | None:
+    return (
+        native.serialize(tokenizer.vocabulary) if isinstance(tokenizer, NativeTokenizer) else None
+    )
+
+
+def write(request: Request) -> Export:
+    vocabulary, limits = imported(request.source)
+    settings = settings_of(vocabulary)
+    # A published model's length limit alone is not worth a file that release 0.1 cannot read.
+    if "chat_template" not in settings and not isinstance(request.source, NativeTokenizer):
+        vocabulary, limits = with_settings(vocabulary, {}), limits + lost_settings(settings)
+    content = native.serialize(vocabulary)
+    loaded = make_tokenizer(native.parse(json.loads(content)), request.path)
+    return Export(
+        {request.path: content},
+        partial(loaded.encode_batch, threads=request.threads),
+        limits,
+        encode_special=lambda texts: [loaded.encode(text, allow_special=True) for text in texts],
+    )

@@ -1,0 +1,76 @@
+"""Hold `AutoTokenizer`, on a folder that is about to be written, to what a model must be fed."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from tokwb.errors import TokwbError
+from tokwb.formats.folder_settings import FolderSettings
+from tokwb.reference.libraries import hushed, library_errors
+
+TEXT, SECOND_TEXT = "Hello world, it's 2024.", " And a second  text"
+CHAT = [
+    {"role": "user", "content": "Hello there"},
+    {"role": "assistant", "content": "Hi.\n How can I help?"},
+    {"role": "user", "content": " Count to 12 "},
+]
+_KEPT_ATTRIBUTES = (
+    "special_tokens_map",
+    "model_max_length",
+    "padding_side",
+    "truncation_side",
+    "chat_template",
+)
+
+Input = tuple[str, tuple[str, ...]]
+"""What it is, for a message, and a text or a pair."""
+
+
+def check_like_source(result: Any, source: Any) -> None:
+    """Both are what `AutoTokenizer` built: from the result, and from the source's own folder."""
+    for name in _KEPT_ATTRIBUTES:
+        _require_same(f"its {name}", getattr(source, name), getattr(result, name))
+    _require_same("its number of tokens", len(source), len(result))
+    with hushed(), library_errors("transformers cannot run the result", may_panic=True):
+        for what, texts in _inputs(source):
+            _require_same(what, _fed(source, texts), _fed(result, texts))
+
+
+def check_like_file(result: Any, library: Any, settings: FolderSettings) -> None:
+    """`library` is the result's tokenizer.json in `tokenizers`, and `settings` are the source's."""
+    _require_same("its number of tokens", library.get_vocab_size(), len(result))
+    if isinstance(template := settings.merged.get("chat_template"), str):
+        _require_same("its chat template", template, result.chat_template)
+    library.no_padding()
+    library.no_truncation()
+    with hushed(), library_errors("transformers cannot run the result", may_panic=True):
+        for what, texts in _inputs(result):
+            encoding = library.encode(*texts)
+            _require_same(what, (encoding.ids, encoding.type_ids), _fed(result, texts))
+
+
+def _inputs(auto: Any) -> Iterator[Input]:
+    yield "the ids of a text with special tokens added", (TEXT,)
+    yield "the ids of a pair", (TEXT, SECOND_TEXT)
+    for token in auto.get_added_vocab():
+        yield f"the ids around {token!r}", (f"{token}an {token} ran{token}, far",)
+    templates = auto.chat_template
+    for name in templates if isinstance(templates, dict) else [None] * bool(templates):
+        try:  # transformers runs the template in its sandbox
+            chat = auto.apply_chat_template(
+                CHAT, chat_template=name, tokenize=False, add_generation_prompt=True
+            )
+        except Exception:  # it may want tools, or other roles; its text was compared above
+            continue
+        yield "the ids of a chat", (chat,)
+
+
+def _fed(auto: Any, texts: tuple[str, ...]) -> tuple[list[int], list[int]]:
+    batch = auto(*texts, return_token_type_ids=True, split_special_tokens=False, verbose=False)
+    return batch["input_ids"], batch["token_type_ids"]
+
+
+def _require_same(what: str, before: object, after: object) -> None:
+    if before != after:
+        raise TokwbError(
+            f"in transformers, {what} would change from {before!s:.200} to {after!s:.200}"
+        )
