@@ -79,7 +79,12 @@ def test_spelled_tokens_are_plain_text_to_the_other_libraries(models, kind, tmp_
     models[kind].save(tmp_path / "m.model")
     models[kind].save(tmp_path / "folder")
     assert sentencepiece.SentencePieceProcessor(str(tmp_path / "m.model")).encode(text) == ids
-    assert AutoTokenizer.from_pretrained(tmp_path / "folder")(text).input_ids == ids
+    assert (
+        AutoTokenizer.from_pretrained(tmp_path / "folder", split_special_tokens=True)(
+            text
+        ).input_ids
+        == ids
+    )
 
 
 @each_kind
