@@ -4,7 +4,7 @@ from importlib import import_module
 
 import click
 
-COMMANDS = ("train", "fill", "finetune", "heads", "probe")
+COMMANDS = ("rank", "train", "score", "generate", "scale", "fill", "finetune", "heads", "probe")
 
 
 class _Group(click.Group):

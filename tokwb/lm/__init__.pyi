@@ -6,7 +6,23 @@ from .encoders.records import (
     HeadAnalysis as HeadAnalysis,
     ProbeAnalysis as ProbeAnalysis,
 )
-from .records import CurvePoint as CurvePoint, Training as Training
+from .generation import generate as generate
+from .ranking import rank as rank
+from .records import (
+    CurvePoint as CurvePoint,
+    Generation as Generation,
+    PairScore as PairScore,
+    PowerLaw as PowerLaw,
+    Ranking as Ranking,
+    RankResult as RankResult,
+    ScaleRun as ScaleRun,
+    Scaling as Scaling,
+    Score as Score,
+    ScoredRun as ScoredRun,
+    Training as Training,
+)
+from .scaling import scale as scale
+from .scoring import score as score
 from .tasks.finetuning import finetune as finetune
 from .tasks.records import TaskScore as TaskScore
 from .training import train as train

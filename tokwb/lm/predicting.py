@@ -11,6 +11,7 @@ from torch.optim import AdamW, Optimizer
 from transformers import AutoModelForCausalLM
 
 from tokwb.errors import TokwbError
+from tokwb.evaluation.signature import Checksum
 from tokwb.lm.causal import padded
 from tokwb.lm.devices import on_device
 from tokwb.lm.networks import Network, load_network
@@ -51,6 +52,13 @@ def document_marks(network: Network) -> list[int]:
             f"{network.name} has no bos or eos token; set bos_token_id in its config.json"
         )
     return [id_ for id_ in dict.fromkeys(marks) if id_ is not None]
+
+
+def weights_checksum(model: Any) -> str:
+    checksum = Checksum()
+    for weight in model.parameters():
+        checksum.add_bytes(weight.detach().cpu().numpy().tobytes())
+    return f"{model.config.model_type}-{checksum}"
 
 
 def most_positions(model: Any) -> int | None:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from tokwb.evaluation.records import Estimate, Verdict
+
 
 @dataclass(frozen=True, kw_only=True)
 class CurvePoint:
@@ -30,4 +32,135 @@ class Training:
     curve: tuple[CurvePoint, ...]
     resumed_steps: int
     """Steps that a checkpoint had done already."""
+    signature: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Score:
+    """How well a network predicts a text. The intervals are over documents."""
+
+    network: str
+    bits_per_byte: Estimate
+    perplexity: Estimate
+    """Per token, so it does not compare across tokenizers."""
+    documents: int
+    bytes: int
+    tokens: int
+    context: int
+    """The most tokens that a prediction saw."""
+    signature: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class PairScore:
+    """How often a network finds the good sentence of a minimal pair likelier than the bad one."""
+
+    network: str
+    accuracy: Estimate
+    pairs: int
+    signature: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Generation:
+    """A prompt, and how a network went on from it."""
+
+    prompt: str
+    continuation: str
+    ids: tuple[int, ...]
+    """Of the continuation."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoredRun:
+    """One network that was trained, and then scored on held-out text."""
+
+    seed: int
+    bits_per_byte: float
+    bytes: int
+    tokens: int
+    steps: int
+    flops: float
+    parameters: int
+    curve: tuple[CurvePoint, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RankResult:
+    """One tokenizer. Its costs are those of one run."""
+
+    model: str
+    vocab_size: int
+    bits_per_byte: Estimate
+    """The mean over the runs. Its interval and test cover both seeds and documents."""
+    round_trip_rate: float
+    """The share of held-out documents that decode to themselves. Losing text flatters a model."""
+    bytes: int
+    tokens: int
+    flops: float
+    parameters: int
+    runs: tuple[ScoredRun, ...]
+    signature: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ranking:
+    """Results in the order given, each tested against the first."""
+
+    results: tuple[RankResult, ...]
+    verdicts: tuple[Verdict, ...]
+    arch: str
+    size: str
+    equal: str
+    heldout_documents: int
+    heldout_bytes: int
+    signature: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScaleRun:
+    """One point of a scaling study."""
+
+    model: str
+    layers: int
+    width: int
+    parameters: int
+    bytes: int
+    tokens: int
+    flops: float
+    bits_per_byte: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class PowerLaw:
+    """One tokenizer's fit. With N parameters and D bytes, each in millions:
+
+    bits per byte = floor + size_factor / N^size_exponent + data_factor / D^data_exponent
+    """
+
+    model: str
+    floor: float
+    size_factor: float
+    size_exponent: float
+    data_factor: float
+    data_exponent: float
+    largest_measured: float
+    largest_foretold: float
+    """What a fit to the other runs gives for the largest."""
+    relative_error: float
+    """`largest_foretold / largest_measured - 1`."""
+
+    def bits_per_byte(self, parameters: float, bytes: float) -> float:
+        """What the law foretells."""
+        of_size = self.size_factor * (parameters / 1e6) ** -self.size_exponent
+        of_data = self.data_factor * (bytes / 1e6) ** -self.data_exponent
+        return float(self.floor + of_size + of_data)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scaling:
+    """Runs by tokenizer, then by network, then by text; and a fit for each tokenizer."""
+
+    runs: tuple[ScaleRun, ...]
+    fits: tuple[PowerLaw, ...]
     signature: str

@@ -5,6 +5,10 @@ from dataclasses import dataclass
 
 from tokwb.errors import TokwbError, check_choice
 
+EQUALS = ("bytes", "flops")
+"""What `rank` can hold equal."""
+DEFAULT_WORK = "lm-runs"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Size:

@@ -1,7 +1,9 @@
 """The text that a run trains on: files of documents, or the arrays that `encode -o` writes."""
 
 import os
+import warnings
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -12,8 +14,8 @@ from numpy.typing import NDArray
 
 from tokwb.api.sampling import Sampler
 from tokwb.corpus.batches import read_batches
-from tokwb.corpus.documents import ReadOptions
-from tokwb.corpus.reading import Paths, display_name, find_files
+from tokwb.corpus.read_options import ReadOptions
+from tokwb.corpus.reading import STANDARD_INPUT, Paths, display_name, path_list
 from tokwb.errors import TokwbError
 from tokwb.formats.arrays import OFFSET_TYPE, id_type, offsets_path
 from tokwb.runtime.progress import silent
@@ -33,6 +35,23 @@ class Block(NamedTuple):
     offsets: Ids
     sizes: Ids
     """The bytes of each document, with one for its line end."""
+
+
+@contextmanager
+def warning_once() -> Iterator[None]:
+    """Text is read many times, so let each warning through only the first time."""
+    show, seen = warnings.showwarning, set[str]()
+
+    def show_if_new(message: Warning | str, *details: Any, **more: Any) -> None:
+        if str(message) not in seen:
+            seen.add(str(message))
+            show(message, *details, **more)
+
+    warnings.showwarning = show_if_new
+    try:
+        yield
+    finally:
+        warnings.showwarning = show
 
 
 def first_documents(files: Paths, reading: ReadOptions, most_bytes: int) -> Iterator[list[str]]:
@@ -71,14 +90,15 @@ class TrainingText:
 
     @classmethod
     def of(cls, paths: Paths, reading: ReadOptions) -> "TrainingText":
-        files = find_files(paths)
+        files = path_list(paths)
         for file in files:
-            if not os.path.isfile(file):
+            is_pipe = os.path.exists(file) and not (os.path.isfile(file) or os.path.isdir(file))
+            if is_pipe or file == STANDARD_INPUT:
                 raise TokwbError(
                     f"{display_name(file)} can be read only once, and training may read its text "
                     "several times; save it to a file"
                 )
-        text = cls(tuple(map(os.path.abspath, files)), reading)
+        text = cls(tuple(os.path.abspath(f) if os.path.exists(f) else f for f in files), reading)
         if text.is_encoded and not all(file.lower().endswith(_ARRAY_SUFFIXES) for file in files):
             raise TokwbError("some of the files are arrays of ids and some are text; give one kind")
         return text

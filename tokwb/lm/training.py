@@ -5,14 +5,14 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 import torch
 
 from tokwb.api.loading import DEFAULT_MODEL, Model, load
 from tokwb.api.sampling import Sampler, sampler
-from tokwb.corpus.documents import ReadOptions
+from tokwb.corpus.read_options import Reading, ReadOptions
 from tokwb.corpus.reading import Paths
 from tokwb.errors import TokwbError, check_range, warn
 from tokwb.evaluation.signature import Checksum, model_checksum, sign
@@ -23,11 +23,11 @@ from tokwb.lm.devices import Processes, computing
 from tokwb.lm.loop import check_learning_rate, fit
 from tokwb.lm.networks import Network
 from tokwb.lm.objective import Pretraining, Setup
-from tokwb.lm.predicting import Continued, document_marks, load_causal
+from tokwb.lm.predicting import Continued, document_marks, load_causal, weights_checksum
 from tokwb.lm.records import CurvePoint, Training
 from tokwb.lm.saving import Roles, draft_folder, write_tokenizer, write_weights
 from tokwb.lm.sizes import Size, byte_count, size_named
-from tokwb.lm.texts import TrainingText, piece_sizes
+from tokwb.lm.texts import TrainingText, piece_sizes, warning_once
 from tokwb.lm.windows import Windows
 from tokwb.runtime.files import StrPath, check_output
 from tokwb.runtime.progress import Progress, silent
@@ -38,6 +38,7 @@ RECIPE = 1
 CHECKPOINT_FILE = "checkpoint.safetensors"
 SMALLER_RUN = "choose a smaller --size or vocabulary"
 _CURVE_POINTS = 40
+_FEW_STEPS = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -159,6 +160,7 @@ def _curve(losses: list[float], step_bytes: int) -> tuple[CurvePoint, ...]:
     )
 
 
+@warning_once()
 def train(
     files: Paths,
     output: StrPath,
@@ -176,7 +178,7 @@ def train(
     device: str | None = None,
     threads: int | None = None,
     progress: Progress = silent,
-    **reading: Any,
+    **reading: Unpack[Reading],
 ) -> Training:
     """Train a network on the tokenizer `model`, or go on training `from_`, and write its folder.
 
@@ -208,10 +210,10 @@ def train(
             whole_words=whole_words,
         )
         objective, windows = _continuing(run, source, progress) if source else run.prepare(progress)
-        origin = {"arch": _weights_checksum(source)} if source else {}
+        origin = {"arch": weights_checksum(source.model)} if source else {}
         if processes.is_first:  # now, so that a tokenizer that cannot be written costs no training
             write_tokenizer(run.tokenizer, tokenizer_files, None if source else run.roles())
-            _warn_of_few_steps(len(windows))
+            warn_of_few_steps(len(windows))
         training = run.fit(objective, windows, processes, checkpoint, progress, **origin)
         if processes.is_first:
             with draft_folder(output) as draft:
@@ -227,16 +229,9 @@ def _continuing(run: Run, source: Network, progress: Progress) -> tuple[Pretrain
     return Continued(source.model), windows
 
 
-def _weights_checksum(network: Network) -> str:
-    checksum = Checksum()
-    for weight in network.model.parameters():
-        checksum.add_bytes(weight.detach().cpu().numpy().tobytes())
-    return f"{network.model.config.model_type}-{checksum}"
-
-
-def _warn_of_few_steps(steps: int) -> None:
-    if steps < 20:
+def warn_of_few_steps(steps: int) -> None:
+    if 0 < steps < _FEW_STEPS:
         warn(
-            f"the text makes only {steps} steps, too few to learn much; give more text, or "
-            "repeat it with --train-bytes"
+            f"the text makes only {steps} of the hundreds of steps that a network needs; give "
+            "more text, or repeat it with --train-bytes"
         )

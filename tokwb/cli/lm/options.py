@@ -46,7 +46,7 @@ def seed(help_text: str) -> Callable[[Function], Function]:
 _SHAPES = ", ".join(f"{size.layers} x {size.width}" for size in SIZES.values())
 _MOST_BYTES = ", ".join(shown_bytes(size.most_bytes) for size in SIZES.values())
 
-run = stacked(
+recipe = stacked(
     click.option(
         "--arch", type=click.Choice(list(ARCHITECTURES)), help="The network.  [default: gpt]"
     ),
@@ -66,6 +66,9 @@ run = stacked(
     click.option(
         "--learning-rate", type=float, metavar="RATE", help="The peak rate.  [default: by size]"
     ),
+)
+run = stacked(
+    recipe,
     click.option(
         "--temperature",
         type=float,

@@ -1,0 +1,185 @@
+"""`tokwb.lm.score`: how well a causal network predicts a text, or tells good sentences from bad."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, Unpack
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from tokwb.corpus.batches import read_batches
+from tokwb.corpus.documents import read_documents
+from tokwb.corpus.read_options import Reading, ReadOptions
+from tokwb.corpus.reading import Paths, display_name, find_files, path_list
+from tokwb.errors import TokwbError, check_range, warn
+from tokwb.evaluation.bootstrap import Bootstrap, estimate
+from tokwb.evaluation.signature import Checksum, model_checksum, sign
+from tokwb.lm.devices import computing
+from tokwb.lm.networks import Network
+from tokwb.lm.predicting import (
+    Predictor,
+    document_marks,
+    load_causal,
+    most_positions,
+    weights_checksum,
+)
+from tokwb.lm.records import PairScore, Score
+from tokwb.lm.texts import Ids, document_sizes
+from tokwb.runtime.files import StrPath
+from tokwb.runtime.progress import Progress, silent
+from tokwb.tokenizer.protocol import Tokenizer
+
+Floats = NDArray[np.float64]
+
+USUAL_CONTEXT = 1024
+PAIR_FIELDS = ("sentence_good", "sentence_bad")
+_TOKENS_AT_ONCE = {"cpu": 2**11}
+_MOST_TOKENS_AT_ONCE = 2**15
+
+
+class _Window(NamedTuple):
+    document: int
+    ids: Ids
+    context_only: int
+    """How many of its tokens after the first were scored by the window before."""
+
+
+def _sliding_windows(document: int, ids: Ids, context: int) -> Iterator[_Window]:
+    """Score each token after the first once, and with at least half of the context if there is."""
+    scored = 0
+    while scored < len(ids) - 1:
+        end = min(len(ids) - 1, scored + (max(1, context // 2) if scored else context))
+        start = max(0, end - context)
+        yield _Window(document, ids[start : end + 1], scored - start)
+        scored = end
+
+
+@torch.no_grad()
+def document_nats(
+    model: Any, rows: Sequence[Ids], context: int, progress: Progress = silent
+) -> Floats:
+    """-log P of each row's tokens after its first, seeing at most `context` tokens at a time."""
+    predictor, nats = Predictor(model), np.zeros(len(rows))
+    windows = [w for number, ids in enumerate(rows) for w in _sliding_windows(number, ids, context)]
+    windows.sort(key=lambda window: -len(window.ids))  # alike lengths need little padding
+    room = _TOKENS_AT_ONCE.get(model.device.type, _MOST_TOKENS_AT_ONCE)
+    if not predictor.is_split:
+        room = min(room, 2**27 // predictor.vocab_size)
+    done = 0
+    while done < len(windows):
+        batch = windows[done : done + max(1, room // len(windows[done].ids))]
+        documents, ids, context_only = zip(*batch, strict=True)
+        losses = predictor.losses(ids, context_only).cpu().numpy()
+        predicted = [len(window.ids) - 1 - window.context_only for window in batch]
+        np.add.at(nats, np.repeat(documents, predicted), losses)
+        progress("Scoring", done := done + len(batch), len(windows))
+    if not np.isfinite(nats).all():
+        raise TokwbError("the network's probabilities are not numbers; its weights are damaged")
+    return nats
+
+
+def encoded_rows(tokenizer: Tokenizer, bos: int, documents: list[str]) -> list[Ids]:
+    """Each document's ids, after `bos`."""
+    ids, offsets = tokenizer.encode_flat(documents, threads=torch.get_num_threads())
+    joined = np.insert(ids.astype(np.int64), offsets[:-1], bos)
+    return np.split(joined, offsets[1:-1] + np.arange(1, len(documents)))
+
+
+def count_round_trips(tokenizer: Tokenizer, documents: list[str]) -> int:
+    rows = zip(documents, tokenizer.encode_batch(documents), strict=True)
+    return sum(tokenizer.decode(ids) == document for document, ids in rows)
+
+
+def score(
+    network: StrPath,
+    files: Paths,
+    *,
+    pairs: bool = False,
+    context: int | None = None,
+    device: str | None = None,
+    threads: int | None = None,
+    progress: Progress = silent,
+    **reading: Unpack[Reading],
+) -> Score | PairScore:
+    """Bits per byte and perplexity on `files`; or with `pairs`, accuracy on minimal pairs.
+
+    Each document starts from the network's bos token, and each of its tokens is scored once. One
+    that is longer than `context` tokens is read through a window that slides by half its length.
+    """
+    paths, options = path_list(files), ReadOptions(**reading)
+    with computing(threads, "choose a smaller --context"):
+        loaded = load_causal(network, device)
+        most = most_positions(loaded.model)
+        if context is None:
+            context = min(most or USUAL_CONTEXT, USUAL_CONTEXT)
+        check_range("--context", context, 1, most or 2**20)
+        return (_score_pairs if pairs else _score_text)(loaded, paths, options, context, progress)
+
+
+def _score_text(
+    network: Network, files: list[str], options: ReadOptions, context: int, progress: Progress
+) -> Score:
+    checksum, columns, intact = Checksum(), [], 0
+    bos = document_marks(network)[-1]
+    for batch in read_batches(files, options, progress):
+        checksum.add(batch)
+        intact += count_round_trips(network.tokenizer, batch)
+        rows = encoded_rows(network.tokenizer, bos, batch)
+        nats = document_nats(network.model, rows, context, progress)
+        columns.append(np.array([nats, [len(row) - 1 for row in rows], document_sizes(batch) - 1]))
+    nats, tokens, sizes = np.hstack(columns)
+    if not tokens.sum():
+        raise TokwbError(f"{network.name} makes no tokens of the text; give other text")
+    if changed := len(nats) - intact:
+        warn(
+            f"the tokenizer of {network.name} does not give back {changed:,} of the "
+            f"{len(nats):,} documents, which can flatter its bits per byte"
+        )
+    total = Bootstrap(len(nats), seed=0).total
+    return Score(
+        network=network.name,
+        bits_per_byte=estimate(total(nats) / np.log(2) / total(sizes), None),
+        perplexity=estimate(np.exp(total(nats) / np.maximum(1, total(tokens))), None),
+        documents=len(nats),
+        bytes=int(sizes.sum()),
+        tokens=int(tokens.sum()),
+        context=context,
+        signature=_signature(network, context, text=checksum),
+    )
+
+
+def _score_pairs(
+    network: Network, files: list[str], options: ReadOptions, context: int, progress: Progress
+) -> PairScore:
+    if options.field is not None or options.whole_files or options.skip_bad:
+        raise TokwbError(
+            "--pairs reads both sentences of every record; leave out --field, --whole-files "
+            "and --skip-bad"
+        )
+    sentences = [text for file in find_files(files, options) for text in _read_pairs(file, options)]
+    rows = encoded_rows(network.tokenizer, document_marks(network)[-1], sentences)
+    good, bad = document_nats(network.model, rows, context, progress).reshape(-1, 2).T
+    total = Bootstrap(len(good), seed=0, scatter=True).total
+    return PairScore(
+        network=network.name,
+        accuracy=estimate(total(good < bad) / total(np.ones(len(good))), None),
+        pairs=len(good),
+        signature=_signature(network, context, pairs=Checksum(sentences)),
+    )
+
+
+def _read_pairs(file: str, options: ReadOptions) -> list[str]:
+    """Each good sentence, and then its bad one."""
+    good, bad = (list(read_documents(file, replace(options, field=name))) for name in PAIR_FIELDS)
+    if good == bad or len(good) != len(bad) or not all(good + bad):
+        raise TokwbError(
+            f"{display_name(file)} is not a file of minimal pairs; --pairs needs records that "
+            f"each have a {' and a '.join(PAIR_FIELDS)}, as in BLiMP's .jsonl files"
+        )
+    return [sentence for pair in zip(good, bad, strict=True) for sentence in pair]
+
+
+def _signature(network: Network, context: int, **data: Checksum) -> str:
+    own = {"network": weights_checksum(network.model), "model": model_checksum(network.tokenizer)}
+    return sign(own | {"context": context} | data)

@@ -1,0 +1,1 @@
+"""The results of `tokwb lm`, in a terminal and as pages."""
