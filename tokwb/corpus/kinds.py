@@ -47,6 +47,8 @@ def file_kind(path: StrPath, options: ReadOptions) -> FileKind:
     if suffix in _COMPRESSED_TAR and not compression:
         return FileKind("tar", _COMPRESSED_TAR[suffix])
     named = _FORMAT_OF_SUFFIX.get(suffix, "text")
+    if named == "text" and not (compression or options.format):
+        return PLAIN_TEXT
     if named in ARCHIVES:
         return FileKind(named, compression)
     if options.format is not None:

@@ -15,6 +15,8 @@ from tokwb.runtime.streams import COMPRESSORS
 
 StrPath = str | os.PathLike[str]
 
+_COMPRESSED = tuple(COMPRESSORS)
+
 
 def split_compression(path: StrPath) -> tuple[str, str]:
     """`"A.TXT.GZ"` gives `("A.TXT", ".gz")`, and `"a.txt"` gives `("a.txt", "")`."""
@@ -24,7 +26,10 @@ def split_compression(path: StrPath) -> tuple[str, str]:
 
 def has_suffix(path: StrPath, *suffixes: str) -> bool:
     """Whether the name ends so, in any case and under any compression."""
-    return split_compression(path)[0].lower().endswith(suffixes)
+    name = os.fspath(path).lower()
+    if name.endswith(_COMPRESSED):  # asked first, as a corpus may be a million files
+        name = split_compression(name)[0]
+    return name.endswith(suffixes)
 
 
 def compressing(raw: BinaryIO, path: StrPath) -> AbstractContextManager[BinaryIO]:
