@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 from tokwb.corpus import ranges
-from tokwb.corpus.documents import ReadOptions
+from tokwb.corpus.read_options import ReadOptions
 from tokwb.corpus.sharing import plan_shares, share_bytes
 
 # In UTF-16, U+0A0D is the bytes of CR and LF. In Shift JIS, the second byte of ソ is a backslash.

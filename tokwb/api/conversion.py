@@ -7,9 +7,16 @@ from functools import partial
 from typing import Unpack
 
 from tokwb.api.loading import Model, load
-from tokwb.corpus.documents import holds_records, read_documents
+from tokwb.corpus.documents import read_documents
 from tokwb.corpus.read_options import Reading, ReadOptions
-from tokwb.corpus.reading import Paths, display_name, find_files, line_place, reading_progress
+from tokwb.corpus.reading import (
+    Paths,
+    display_name,
+    find_files,
+    holds_records,
+    line_place,
+    reading_progress,
+)
 from tokwb.errors import TokwbError, warn
 from tokwb.formats.description import Limit, lost_settings
 from tokwb.formats.folders import check_folder, write_files, write_folder
@@ -75,7 +82,8 @@ def convert(
         raise TokwbError(f"--split-special-tokens is a setting of a folder, and {path} is a file")
     (check_folder if target.is_folder else check_output)(path, [*files, *model_paths(model)])
     request = Request(load(model, pattern=pattern), path, threads, split_special_tokens)
-    return _convert(request, target, _batches(files, options, progress) if files else None)[0]
+    with options.notes:
+        return _convert(request, target, _batches(files, options, progress) if files else None)[0]
 
 
 def save(tokenizer: Tokenizer, output: StrPath) -> None:
@@ -145,7 +153,7 @@ def model_paths(model: Model) -> list[StrPath]:
 def _batches(files: list[str], options: ReadOptions, progress: Progress) -> Iterator[Batch]:
     on_bytes = reading_progress(files, progress, "Verifying")
     for file in files:
-        by_line = not (options.whole_files or holds_records(file))
+        by_line = not (options.whole_files or holds_records(file, options))
         numbered = enumerate(read_documents(file, options, on_bytes), 1)
         for batch in batches_of_size(numbered, _BATCH_CHARACTERS, lambda row: len(row[1]), 16):
             places = [

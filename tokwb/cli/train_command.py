@@ -17,7 +17,7 @@ from tokwb.cli.messages import is_quiet, progress_bars
 from tokwb.cli.model_output import (
     check_default_is_free,
     default_ending,
-    save_model,
+    save_models,
     show_how_to_use,
 )
 from tokwb.errors import TokwbError
@@ -86,8 +86,8 @@ def command(
 ) -> None:
     """Learn a vocabulary from text or counts.
 
-    FILE is text (a document a line), JSON Lines, Parquet, counts, a folder, or - for standard
-    input, and may be compressed with gzip, bzip2, xz or zstd.
+    FILE is text (a document a line), JSON, CSV, TSV, Parquet, Arrow, counts, a folder, an archive,
+    a URL, or - for standard input, and may be compressed with gzip, bzip2, xz or zstd.
 
     \b
     Examples:
@@ -126,10 +126,8 @@ def command(
         tokenizers = train(
             files or None, vocab=vocab, on_mix=reports.append, progress=progress, **settings
         )
-    if folder is not None:
-        os.makedirs(folder, exist_ok=True)
+    save_models(dict(zip(paths, tokenizers, strict=True)), folder, keep_earlier=not named)
     for tokenizer, path, report in zip_longest(tokenizers, paths, reports):
-        save_model(tokenizer, path, keep_earlier=not named)
         if as_json:
             summary = {"output": path, "algo": tokenizer.algo, "vocab_size": tokenizer.vocab_size}
             print(to_json(summary | (asdict(report) if report else {})))

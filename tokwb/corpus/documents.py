@@ -25,7 +25,6 @@ from tokwb.corpus.reading import (
     check_record_size,
     display_name,
     explaining,
-    holds_records as holds_records,
     lines_of,
     metered,
     open_stored,

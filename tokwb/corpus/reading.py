@@ -68,9 +68,9 @@ def find_files(paths: Paths, options: ReadOptions | None = None) -> list[str]:
     return files
 
 
-def holds_records(path: StrPath, options: ReadOptions | None = None) -> bool:
+def holds_records(path: StrPath, options: ReadOptions) -> bool:
     """Whether a file may be more than text: records, or an archive."""
-    return file_kind(path, options or ReadOptions()).format != "text"
+    return file_kind(path, options).format != "text"
 
 
 def _files_at(path: str, options: ReadOptions) -> list[str]:

@@ -11,7 +11,8 @@ import regex
 from numpy.typing import ArrayLike, NDArray
 
 from tokwb.analysis.running_text import WRITTEN_WITHOUT_SPACES, Integers
-from tokwb.corpus.documents import ReadOptions, read_documents
+from tokwb.corpus.documents import read_documents
+from tokwb.corpus.read_options import ReadOptions
 from tokwb.corpus.reading import line_place
 from tokwb.errors import TokwbError, warn
 from tokwb.evaluation.bootstrap import Bootstrap
