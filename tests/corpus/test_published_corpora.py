@@ -331,3 +331,19 @@ def test_a_huge_record_is_refused(read, monkeypatch, name, content):
     monkeypatch.setattr(reading, "MAX_RECORD_CHARACTERS", 50)
     with pytest.raises(TokwbError, match="over 50 characters, the limit for one record"):
         read(name, content)
+
+
+@pytest.mark.parametrize(
+    "command", ["count", "segment -f", "encode -o ids.npy -f", "diff", "inspect -f", "eval"]
+)
+def test_every_command_chooses_and_skips_alike(run, tmp_path, command):
+    (folder := tmp_path / "src").mkdir()
+    for name, content in {
+        "a.py": b"some words",
+        "b.py": b"\xff",
+        "c.py": b"\xff",
+        "d": b"\xff",
+    }.items():
+        (folder / name).write_bytes(content)
+    said = run(*command.split(), "src", "--include", "*.py", "--skip-bad").stderr
+    assert said.count("--skip-bad passed over") == said.count("2 in all") == 1

@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass
 
+from tokwb.corpus.read_options import ReadOptions
 from tokwb.corpus.reading import Paths, display_name, find_files
 from tokwb.errors import TokwbError, import_extra
 
@@ -88,7 +89,9 @@ DATA_SETS = {
 }
 
 
-def locate(specs: Paths, *, gold: bool = False) -> dict[str, str]:
+def locate(
+    specs: Paths, options: ReadOptions | None = None, *, gold: bool = False
+) -> dict[str, str]:
     """The name and the local path of each file that paths, folders and data set names stand for."""
     paths: dict[str, str] = {}
     for given in [specs] if isinstance(specs, str | os.PathLike) else specs:
@@ -98,7 +101,7 @@ def locate(specs: Paths, *, gold: bool = False) -> dict[str, str]:
             languages = _languages(name, language, gold)
             paths |= {f"{name}:{language}": _fetch(name, language) for language in languages}
         else:
-            paths |= {display_name(path): path for path in find_files(spec)}
+            paths |= {display_name(path): path for path in find_files(spec, options)}
     return paths
 
 

@@ -71,8 +71,8 @@ def evaluate(
     threads = thread_count(threads)
     options = ReadOptions(**reading)
     tokenizers = load_named(models)
-    paths = _evaluated_paths(files, parallel)
-    training_paths = None if lm_train is None else _training_paths(lm_train, paths)
+    paths = _evaluated_paths(files, options, parallel)
+    training_paths = None if lm_train is None else _training_paths(lm_train, options, paths)
     morphs = None if gold is None else _load_gold(gold, options.encoding)
     texts = read_texts(paths, options, parallel=parallel, pool=pool, seed=seed)
 
@@ -97,8 +97,8 @@ def evaluate(
     return _assemble(tokenizers, texts, measured, settings, lm_order)
 
 
-def _evaluated_paths(files: Paths, parallel: bool) -> dict[str, str]:
-    paths = locate(files)
+def _evaluated_paths(files: Paths, options: ReadOptions, parallel: bool) -> dict[str, str]:
+    paths = locate(files, options)
     if not paths:
         raise TokwbError("no file was given to measure on; name at least one")
     if parallel and len(paths) < 2:
@@ -106,8 +106,10 @@ def _evaluated_paths(files: Paths, parallel: bool) -> dict[str, str]:
     return paths
 
 
-def _training_paths(lm_train: Paths, evaluated: dict[str, str]) -> dict[str, str]:
-    paths = locate(lm_train)
+def _training_paths(
+    lm_train: Paths, options: ReadOptions, evaluated: dict[str, str]
+) -> dict[str, str]:
+    paths = locate(lm_train, options)
     if not paths:
         raise TokwbError("lm_train names no file; give at least one, or None")
     trained_on = set(map(os.path.realpath, paths.values()))

@@ -113,7 +113,10 @@ def read_texts(
     paths: dict[str, str], options: ReadOptions, *, parallel: bool, pool: bool, seed: int
 ) -> list[Text]:
     """Read each path, under its name. Empty documents have no tokens, and are left out."""
-    files = {name: list(read_documents(path, options)) for name, path in paths.items()}
+    with options.notes:
+        files = {name: list(read_documents(path, options)) for name, path in paths.items()}
+    if options.skip_bad and not parallel:  # a file that was passed over is not measured
+        files = {name: rows for name, rows in files.items() if rows} or files
     if parallel:
         files = _aligned(files)
     if pool and len(files) > 1:
