@@ -6,18 +6,29 @@ from contextlib import ExitStack
 
 from tokwb.cli.messages import note
 from tokwb.errors import TokwbError
-from tokwb.formats.native import SUFFIX
-from tokwb.reference.foreign import stored_file
 from tokwb.runtime.files import all_or_none, keeping_backup
 from tokwb.text.notation import printable
 from tokwb.tokenizer.protocol import Tokenizer
 
 
-def default_ending(source: Tokenizer) -> str:
+def default_ending(source: Tokenizer, spec: str | None) -> str:
     """How the default name of a model that is made from `source` ends, so as to keep its format."""
-    if stored_file(source, "tokenizer.json"):
-        return os.sep if getattr(source, "config", None) else ".tokenizer.json"
-    return ".model" if stored_file(source, "sentencepiece") else SUFFIX
+    from tokwb.formats import tekken
+    from tokwb.interchange.table import FORMATS, TOKWB, format_of_suffix
+    from tokwb.reference.foreign import ForeignTokenizer
+
+    if isinstance(source, ForeignTokenizer):
+        if source.settings.files or source.settings.network:
+            return os.sep
+        own = next(iter(source.files))
+    elif format_of_suffix(spec or "") is TOKWB:
+        own = TOKWB.name
+    elif tekken.EXTRAS_KEY in source.vocabulary.extras:
+        own = tekken.EXTRAS_KEY
+    else:
+        own = str(source.vocabulary.origin.get("library", TOKWB.name))
+    entry = next((entry for entry in FORMATS if entry.name == own), TOKWB)
+    return "." + (entry.model_suffix or entry.suffix or "").removeprefix(".")
 
 
 def check_default_is_free(path: str) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from tokwb.algorithms.table import algorithm_of
 from tokwb.api.conversion import model_paths, output_format
 from tokwb.api.resizing import resize
 from tokwb.cli import corpus_options, options
@@ -19,6 +20,7 @@ from tokwb.cli.model_output import (
     show_how_to_use,
 )
 from tokwb.formats.native import SUFFIX
+from tokwb.reference.foreign import ForeignTokenizer
 from tokwb.runtime.files import check_output, keeping_backup, write_whole
 from tokwb.text.notation import printable
 from tokwb.tokenizer.protocol import Tokenizer
@@ -71,7 +73,7 @@ def command(
     sources = corpus_options.sources(files, settings, required=False)
     inputs, old = options.files_read(sources, settings), options.load_or_default(model)
     read = [*inputs, *model_paths(model or old)]
-    path = _default_path(old, sources, vocab) if output is None else output
+    path = _default_path(old, model, sources, vocab) if output is None else output
     check_output(path, read, folder=output_format(path) == "transformers")
     shrinks = vocab is not None and vocab < old.vocab_size + len(settings["special"])
     map_paths = {"old_ids": f"{_stem(path)}.old-ids.json"}
@@ -97,13 +99,27 @@ def command(
         show_how_to_use({path: new})
 
 
-def _default_path(old: Tokenizer, files: list[str], vocab: int | None) -> str:
+def _default_path(old: Tokenizer, spec: str | None, files: list[str], vocab: int | None) -> str:
     if files:
         stem = f"{corpus_options.corpus_name(files[0])}.{old.algo}-{vocab}"
     else:
         stem = f"{os.path.basename(old.name)}.special"
-    check_default_is_free(path := stem + default_ending(old))
-    return path
+    ending = SUFFIX if files and _imported_plainly(old) else default_ending(old, spec)
+    check_default_is_free(stem + ending)
+    return stem + ending
+
+
+def _imported_plainly(old: Tokenizer) -> bool:
+    """Whether release 0.1.0 resized it, so that scripts expect a default name of our format."""
+    vocabulary = old.vocabulary
+    return (
+        isinstance(old, ForeignTokenizer)
+        and not old.description.obstacles
+        and algorithm_of(old.algo).conventions.lossless
+        and vocabulary.rules.file_format == 1
+        and not (vocabulary.ignore_merges or vocabulary.added)
+        and not (vocabulary.metaspace or vocabulary.dropped_bytes)
+    )
 
 
 def _stem(model_path: str) -> str:

@@ -110,7 +110,7 @@ def command(
         spec = settings["like"]
         template = settings["like"] = options.load_or_default(spec)
         inputs += model_paths(spec)
-        algo, ending = template.algo, default_ending(template)
+        algo, ending = template.algo, default_ending(template, spec)
         if click.get_current_context().get_parameter_source("algo") is ParameterSource.DEFAULT:
             settings["algo"] = None
     stem = f"{corpus_options.corpus_name(files[0]) if files else 'mix'}.{algo}"

@@ -111,6 +111,6 @@ def piece_graph(vocabulary: Vocabulary) -> PieceGraph:
             parts[id_], standing[id_] = (last.left, last.right), -last.rank
 
     def alternative(id_: int, kept: Set[int]) -> Sequence[int]:
-        return parts[id_] or [byte_ids[byte] for byte in vocabulary.pieces[id_]]
+        return parts.get(id_) or [byte_ids[byte] for byte in vocabulary.pieces[id_]]
 
     return PieceGraph(segmenter_maker, parts, alternative, standing)

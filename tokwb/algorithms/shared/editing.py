@@ -72,5 +72,6 @@ def reordered(vocabulary: Vocabulary, order: Sequence[int]) -> Vocabulary:
             for rank, left, right, result in vocabulary.merges
             if left in new_ids and right in new_ids and result in new_ids
         ),
+        added=tuple(new_ids[id_] for id_ in vocabulary.added),
         roles={role: new_ids[id_] for role, id_ in vocabulary.roles.items()},
     )

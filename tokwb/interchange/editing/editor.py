@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence, Set
+from dataclasses import replace
 from typing import NamedTuple
 
 from tokwb.algorithms.shared.editing import appended
 from tokwb.algorithms.shared.options import TrainOptions
 from tokwb.algorithms.table import algorithm_of
 from tokwb.errors import TokwbError
+from tokwb.text.foreign_rules import ForeignRules
 from tokwb.text.rules import TextRules
 from tokwb.tokenizer.making import make_tokenizer
 from tokwb.tokenizer.protocol import Tokenizer
@@ -69,9 +71,16 @@ def name_of(vocabulary: Vocabulary) -> str:
 class NativeEditor(Editor):
     def __init__(self, source: Tokenizer) -> None:
         self.source, self.vocabulary = source, source.vocabulary
+        self.pinned = frozenset(self.vocabulary.added)
 
     def word_rules(self) -> TextRules:
-        return self.vocabulary.rules
+        rules = self.vocabulary.rules
+        if not self.pinned:
+            return rules
+        added = [self.source.piece(id_) for id_ in self.pinned]
+        return ForeignRules(**vars(rules), imported_rules=rules).taking_out(added)
 
     def rebuilt(self, edit: Edit) -> Tokenizer:
-        return make_tokenizer(edit.vocabulary, name_of(edit.vocabulary))
+        new = edit.vocabulary
+        still_dropped = (value for value in new.dropped_bytes if bytes([value]) not in new.pieces)
+        return make_tokenizer(replace(new, dropped_bytes=tuple(still_dropped)), name_of(new))

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -110,7 +111,7 @@ class JsonEditor(Editor):
     def with_special(self, tokens: Sequence[str]) -> Tokenizer:
         """A token that the file has already keeps its id, and becomes special."""
         ids = {token: id_ for id_, token in self._tokens.items()}
-        document, size = self.source.document(), len(self.vocabulary)
+        document, size = self._copy(), len(self.vocabulary)
         added = {token["content"]: token for token in document["added_tokens"]}
         for token in tokens:
             check_text(token, "a special token")
@@ -125,13 +126,17 @@ class JsonEditor(Editor):
             document["model"]["vocab"] = ids  # with gaps, the library would number them otherwise
         return self.source.edited(document, f"{self.source.algo}-{size}")
 
+    def _copy(self) -> Document:
+        """The document, to be changed. The pieces and merges are shared, so replace those whole."""
+        return deepcopy(self.source.pipeline) | {"model": dict(self._document["model"])}
+
     def _rewritten(self, edit: Edit) -> Document:
         vocabulary, new_ids = edit.vocabulary, edit.new_ids()
         tokens = [
             self._spelling.token(piece) if old_id is None else self._tokens.get(old_id)
             for piece, old_id in zip(vocabulary.pieces, edit.old_ids, strict=True)
         ]
-        document = self.source.document()
+        document = self._copy()
         model, listed = document["model"], self._listed_by_model(tokens, edit)
         if self._has_scores:
             model["vocab"] = list(zip(listed, vocabulary.scores, strict=False))

@@ -23,10 +23,6 @@ _ALL_BYTES = {bytes([value]): 1 for value in range(256)}
 
 def editor_of(tokenizer: Tokenizer) -> Editor:
     """The editor for the library that runs `tokenizer`. Only that library is imported."""
-    if not hasattr(tokenizer, "edited"):
-        from tokwb.interchange.importing import to_native
-
-        return NativeEditor(to_native(tokenizer))
     if stored_file(tokenizer, "tokenizer.json"):
         from tokwb.interchange.editing.json_editor import JsonEditor
 

@@ -5,7 +5,6 @@ each distinct chunk between spaces once, and quicker still to use a compiled rul
 taken only if it gives the library's own words on a probe of every kind of boundary.
 """
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -17,7 +16,6 @@ from tokwb.interchange.agreement import AWKWARD_TEXTS
 from tokwb.reference.foreign import description_of
 from tokwb.runtime.progress import silent
 from tokwb.text.foreign_rules import ForeignRules
-from tokwb.text.normalizing import normalize
 from tokwb.text.patterns import named_pattern
 from tokwb.tokenizer.protocol import Tokenizer
 
@@ -34,22 +32,14 @@ PROBE = (
 def counting_rules(
     tokenizer: Tokenizer, split: PreTokenizer, added_tokens: Iterable[str]
 ) -> ForeignRules:
-    """Rules that count the words which `split` gives for each whole document.
-
-    `added_tokens` are taken out of the text first, as the library takes them out.
-    """
+    """Rules that count the words which `split` gives for each whole document."""
     expected = Counter(filter(None, chain.from_iterable(map(split, PROBE))))
     rules = next(
         (rules for rules in _shortcuts(tokenizer, split) if _probe_counts(rules) == expected),
         ForeignRules(first_space=False, split=split),
     )
-    longest_first = sorted((normalize(t, rules).encode() for t in added_tokens), key=len)[::-1]
-    any_token = b"|".join(map(re.escape, longest_first))
-    return replace(
-        rules,
-        added_tokens=re.compile(any_token) if any_token else None,
-        imported_rules=None if description_of(tokenizer).obstacles else tokenizer.vocabulary.rules,
-    )
+    imported_rules = None if description_of(tokenizer).obstacles else tokenizer.vocabulary.rules
+    return replace(rules, imported_rules=imported_rules).taking_out(added_tokens)
 
 
 def _shortcuts(tokenizer: Tokenizer, split: PreTokenizer) -> Iterator[ForeignRules]:
