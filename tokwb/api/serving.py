@@ -10,7 +10,8 @@ from tokwb.algorithms.shared.options import TrainOptions
 from tokwb.errors import TokwbError, check_range
 from tokwb.limits import MAX_VOCAB_SIZE
 from tokwb.runtime.files import StrPath, read_model_bytes
-from tokwb.vocabulary import Vocabulary
+from tokwb.tokenizer.making import make_tokenizer
+from tokwb.tokenizer.protocol import Tokenizer
 
 CHATML = (
     "{% for message in messages %}"
@@ -57,8 +58,12 @@ class Serving:
         if self.settings:
             raise TokwbError(f"--chat-template, --add-bos, --add-eos and --max-length {reason}")
 
-    def completed(self, options: TrainOptions) -> TrainOptions:
-        """With the tokens that the template needs. Whatever cannot work is refused here, early."""
+    def completed(self, options: TrainOptions, *, has_counts: bool) -> TrainOptions:
+        """With the tokens that the template needs. Whatever cannot work is refused here, early.
+
+        A chat model gets no first space: one would follow each marker, and transformers would leave
+        it in the text whenever it is told to skip the markers. Counts have theirs already.
+        """
         if (self.add_bos or self.add_eos or self._template) and not options.conventions.lossless:
             raise TokwbError(
                 "--chat-template, --add-bos and --add-eos are not for WordPiece, which drops line "
@@ -69,6 +74,8 @@ class Serving:
             eos = options.eos or (_END_OF_TURN if _END_OF_TURN in markers else None)
             special = (*markers, *options.special)
             options = replace(options, special=special, eos=eos, pad=options.pad or _PAD)
+            if not has_counts:
+                options = replace(options, rules=replace(options.rules, first_space=False))
         for role, is_added in {"bos": self.add_bos, "eos": self.add_eos}.items():
             if role not in options.roles and (is_added or f"{role}_token" in self._template):
                 needs = f"--add-{role}" if is_added else "the chat template"
@@ -77,16 +84,16 @@ class Serving:
             self._try_template(options)
         return options
 
-    def applied(self, vocabulary: Vocabulary) -> Vocabulary:
-        """A chat model gets no first space. One would follow each marker, and transformers would
-        leave it in the text whenever it is told to skip the markers.
-        """
+    def applied(self, tokenizer: Tokenizer) -> Tokenizer:
+        """The trained tokenizer, with the settings."""
         if not self.settings:
-            return vocabulary
+            return tokenizer
         from tokwb.formats.transformers_config import with_settings
 
-        rules = replace(vocabulary.rules, first_space=False) if self._template else vocabulary.rules
-        return with_settings(replace(vocabulary, rules=rules), self.settings)
+        vocabulary = tokenizer.vocabulary
+        if self._template:
+            vocabulary = replace(vocabulary, rules=replace(vocabulary.rules, first_space=False))
+        return make_tokenizer(with_settings(vocabulary, self.settings), tokenizer.name)
 
     @cached_property
     def _template(self) -> str:

@@ -8,12 +8,14 @@ from tokwb.algorithms.record import Algorithm
 from tokwb.algorithms.shared.alphabet import check_size
 from tokwb.algorithms.shared.options import TrainOptions
 from tokwb.algorithms.table import BPE, DEFAULT_ALGORITHM, chosen_algorithm, titles_of
+from tokwb.api.serving import Serving
 from tokwb.corpus.mixing import Mix, MixedCorpus, corpus_opener, corpus_or_mix, mixed, source_pairs
 from tokwb.corpus.read_options import Reading, ReadOptions
 from tokwb.corpus.reading import Paths
 from tokwb.corpus.sources import Corpus
 from tokwb.errors import TokwbError, check_choice, warn
 from tokwb.limits import DEFAULT_MAX_WORDS
+from tokwb.runtime.files import StrPath
 from tokwb.runtime.progress import Progress, silent
 from tokwb.runtime.threads import thread_count
 from tokwb.text.counts import WordCounts
@@ -93,6 +95,11 @@ def train(  # type: ignore[misc]
     bos: str | None = None,
     eos: str | None = None,
     pad: str | None = None,
+    reserved: int = 0,
+    chat_template: StrPath | None = None,
+    add_bos: bool = False,
+    add_eos: bool = False,
+    max_length: int | None = None,
     normalize: str | None = None,
     lowercase: bool = False,
     words: str | None = None,
@@ -129,7 +136,16 @@ def train(  # type: ignore[misc]
         byte_level=byte_level,
         pattern=pattern,
     )
-    special = (special,) if isinstance(special, str) else tuple(special)
+    serving = Serving(
+        reserved=reserved,
+        chat_template=chat_template,
+        add_bos=add_bos,
+        add_eos=add_eos,
+        max_length=max_length,
+    )
+    special = (*([special] if isinstance(special, str) else special), *serving.reserved_tokens)
+    if like is not None or engine != "native":
+        serving.refuse_settings("need --engine native, and cannot go with --like")
     open_ = corpus_opener(ReadOptions(**reading), counts, min_count, max_words, scheduler)
     source, samples = _corpus_and_samples(corpus, mix, parity, open_)
     if like is not None:
@@ -157,6 +173,7 @@ def train(  # type: ignore[misc]
             pad=pad,
             threads=thread_count(threads),
         )
+        options = serving.completed(options, has_counts=source.counted_rules() is not None)
         if engine == "sentencepiece" and words == "classes" and source.is_all_text():
             raise TokwbError(
                 "sentencepiece lets digits join punctuation in text; for --words classes, give it "
@@ -164,7 +181,8 @@ def train(  # type: ignore[misc]
             )
 
         def learn(source: Corpus, sizes: list[int]) -> dict[int, Tokenizer]:
-            return _train_sizes(algorithm, engine, source, options, sizes, progress)
+            made = _train_sizes(algorithm, engine, source, options, sizes, progress)
+            return {size: serving.applied(tokenizer) for size, tokenizer in made.items()}
 
     if isinstance(source, MixedCorpus):
         from tokwb.api.mixed_training import train_on_mix

@@ -75,6 +75,17 @@ def _sizes(_: click.Context, __: click.Parameter, typed: str) -> list[int]:
 @click.option("--bos", metavar="TOKEN", help="The special token that begins a text.")
 @click.option("--eos", metavar="TOKEN", help="The special token that ends a text.")
 @click.option("--pad", metavar="TOKEN", help="The special token that pads a batch.")
+@click.option(
+    "--reserved", default=0, metavar="N", help="Set aside N special tokens, for later use."
+)
+@click.option(
+    "--chat-template",
+    metavar="chatml|FILE",
+    help="A chat template for transformers. Its <|markers|> become special tokens.",
+)
+@click.option("--add-bos", is_flag=True, help="Have exports put the --bos token before a text.")
+@click.option("--add-eos", is_flag=True, help="Have exports put the --eos token after a text.")
+@click.option("--max-length", type=int, metavar="N", help="Where transformers truncates a text.")
 @corpus_options.text_rules
 @corpus_options.parity
 @corpus_options.counting
@@ -99,10 +110,12 @@ def command(
       tokwb train --objective balanced corpus.txt
       tokwb train --engine sentencepiece corpus.txt
       tokwb train --like hf:google-t5/t5-small corpus.txt -o my-t5/
+      tokwb train --chat-template chatml --max-length 8192 corpus.txt -o chat/
       tokwb train --whole-files src/ -o code.tokwb.json
     """
     sources = corpus_options.sources(files, settings)
     inputs: list[StrPath] = [*options.files_read(sources, settings)]
+    inputs += filter(None, [settings["chat_template"]])
     folder = output if len(vocab) > 1 else None
     named = output is not None and folder is None
     algo, ending = settings["algo"], _SUFFIXES[settings["engine"]]
