@@ -7,15 +7,17 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from itertools import accumulate, chain
+from itertools import accumulate, chain, groupby
 from typing import Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tokwb.api.loading import DEFAULT_MODEL, Model, load
+from tokwb.corpus.blocks import NEW_DOCUMENT
 from tokwb.corpus.documents import read_documents
 from tokwb.corpus.notes import Notes
+from tokwb.corpus.own_ranges import LineRange, own_ranges
 from tokwb.corpus.ranges import range_documents
 from tokwb.corpus.read_options import Reading, ReadOptions
 from tokwb.corpus.reading import OnBytes, Paths, find_files, reading_progress
@@ -29,6 +31,8 @@ from tokwb.runtime.threads import map_in_order, thread_count
 from tokwb.tokenizer.protocol import Tokenizer
 
 BATCH_CHARACTERS = 2**19
+
+Task = list[str] | LineRange
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,8 +72,7 @@ def encode_files(
     encoder = _BatchEncoder(load(model), bos, eos, allow_special)
     on_bytes = reading_progress(inputs, progress, "Encoding")
     if scheduler is None:
-        texts = chain.from_iterable(read_documents(path, options, on_bytes) for path in inputs)
-        blocks = map_in_order(encoder.encode, _batches(texts), threads)
+        blocks = map_in_order(encoder.encode, _tasks(inputs, options, threads, on_bytes), threads)
     else:
         blocks = _blocks_from_cluster(scheduler, encoder, inputs, options, on_bytes)
     with options.notes, closing(blocks):  # type: ignore[type-var]
@@ -90,15 +93,21 @@ class _BatchEncoder:
         self._before, self._after = tokenizer.encode("", bos=bos), tokenizer.encode("", eos=eos)
         self.dtype = id_type(tokenizer.vocab_size)
 
-    def encode(self, texts: list[str]) -> Block:
-        ids, offsets = self._flat(texts)
+    def encode(self, task: Task) -> Block:
+        ids, offsets = self._flat(task) if isinstance(task, list) else self._flat_of_range(task)
         lengths = np.diff(offsets)
         if marks := self._before + self._after:
             edges = [offsets[:-1]] * len(self._before) + [offsets[1:]] * len(self._after)
             # Marks for one place keep this order: a document's last, then the next one's first.
-            ids = np.insert(ids, np.column_stack(edges).ravel(), np.tile(marks, len(texts)))
+            ids = np.insert(ids, np.column_stack(edges).ravel(), np.tile(marks, len(lengths)))
             lengths += len(marks)
         return ids.astype(self.dtype), lengths
+
+    def _flat_of_range(self, part: LineRange) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
+        block, tokenizer = part.block(), self._tokenizer
+        if not self._allow_special and (flat := tokenizer._encode_block(block)):
+            return flat
+        return self._flat([line.decode() for line in block.split(NEW_DOCUMENT)[1:]])
 
     def _flat(self, texts: list[str]) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
         if not self._allow_special:
@@ -106,6 +115,19 @@ class _BatchEncoder:
         rows = [self._tokenizer.encode(text, allow_special=True) for text in texts]
         offsets = np.fromiter(accumulate(map(len, rows), initial=0), np.int64)
         return np.fromiter(chain.from_iterable(rows), np.int32), offsets
+
+
+def _tasks(
+    files: list[str], options: ReadOptions, threads: int, on_bytes: OnBytes
+) -> Iterator[Task]:
+    """The corpus in order: large plain files in ranges, and all else in batches of documents."""
+    planned = ((path, own_ranges(path, options, threads, on_bytes)) for path in files)
+    for has_ranges, run in groupby(planned, lambda plan: plan[1] is not None):
+        if has_ranges:
+            yield from chain.from_iterable(ranges or () for _, ranges in run)
+        else:
+            documents = (read_documents(path, options, on_bytes) for path, _ in run)
+            yield from _batches(chain.from_iterable(documents))
 
 
 def _batches(texts: Iterable[str]) -> Iterator[list[str]]:

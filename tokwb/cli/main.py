@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import os
 import signal
 import sys
 import warnings
@@ -129,5 +130,7 @@ def main() -> None:
             signal.signal(ending, _unwind)
     # A vocabulary is a great many small objects with no cycles: searching them is wasted time.
     gc.set_threshold(200_000)
+    # Once NumPy is imported, the threads of its BLAS would spin for work, on cores that ours need.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "10")
     atexit.register(gc.freeze)
     tokwb(prog_name="tokwb", windows_expand_args=False)

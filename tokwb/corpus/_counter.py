@@ -5,11 +5,13 @@ import os
 from array import array
 
 import cython
+from cython.cimports.cpython.bytes import PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memchr, memcmp, memcpy
 from cython.cimports.libcpp import bool as cpp_bool
 from cython.cimports.libcpp.algorithm import sort
 from cython.cimports.libcpp.vector import vector
+from cython.cimports.tokwb.kernel.utf8_lines import is_utf8, mark_lines
 from cython.cimports.tokwb.corpus.word_lists import (
     WordList,
     append_word,
@@ -37,6 +39,18 @@ FIRST_BITS = cython.declare(cython.const[cython.int], 8)
 Entry = cython.struct(key=WordKey, count=int64_t, start=uint32_t, size=uint32_t)
 Lookup = cython.struct(key=WordKey, home=cython.pointer[Entry])
 Ranked = cython.struct(count=int64_t, prefix=uint64_t, word=Text, size=Size)
+
+
+def lines_as_block(stored: bytes) -> bytes | None:
+    """The lines of a file's bytes, each with 0xFF before it, or None if they are not UTF-8."""
+    text: Text = stored
+    size: Size = len(stored)
+    # Exact unless a line ends in CRLF, so that no copy is made to trim it.
+    block: bytes = PyBytes_FromStringAndSize(cython.NULL, size + 1 - stored.endswith(b"\n"))
+    out = cython.cast(cython.pointer[uint8_t], PyBytes_AS_STRING(block))
+    with cython.nogil:
+        size = mark_lines(text, size, out) if is_utf8(text, size) else -1
+    return None if size < 0 else block if size == len(block) else block[:size]
 
 
 @cython.final

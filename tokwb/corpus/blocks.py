@@ -13,18 +13,19 @@ import regex
 from tokwb.corpus.documents import FileReader
 from tokwb.corpus.read_options import ReadOptions
 from tokwb.corpus.reading import BOM, OnBytes
+from tokwb.kernel._scanner import Scanner
 from tokwb.runtime.batching import batches_of_size
 from tokwb.runtime.files import StrPath
 from tokwb.text.normalizing import check_text, normalize
 from tokwb.text.rules import TextRules
-from tokwb.text.scanning import UNCUT, cutter_for
+from tokwb.text.scanning import cutter_for
 
 NEW_DOCUMENT = b"\xff"
 BLOCK_CHARACTERS = 2**18
 LONGEST_UNCUT = 2**24
 """Characters with no place to cut, after which a block ends all the same."""
 
-_LAST_WORD_END = regex.compile(r"(?r)(?<=[\p{Ll}\p{Lu}\p{Lo}\p{Nd}])[ ,.、。]")
+_LAST_AFTER_A_WORD = r"(?r)(?<=[\p{Ll}\p{Lu}\p{Lo}\p{Nd}])"
 
 
 def file_blocks(
@@ -48,13 +49,18 @@ def joined(blocks: Iterable[bytes]) -> Iterator[bytes]:
 
 def text_blocks(chunks: Iterable[str], rules: TextRules, *, whole: bool) -> Iterator[bytes]:
     """The blocks of a text that arrives in chunks: one document, or else one a line."""
-    cut_inside_lines = cutter_for(rules).scanner is not UNCUT
+    scanner = cutter_for(rules).scanner
+    # Under some rules, such as `spaces`, punctuation ends no word.
+    cuts_before = [mark for mark in " ,.、。" if _ends_a_word(scanner, mark)]
+    last_word_end = (
+        regex.compile(f"{_LAST_AFTER_A_WORD}[{''.join(cuts_before)}]") if cuts_before else None
+    )
     opening = NEW_DOCUMENT
     held: list[str] = []
     for number, chunk in enumerate(chunks):
         chunk = chunk if number else chunk.removeprefix(BOM)
         cut = -1 if whole else chunk.rfind("\n")
-        if cut < 0 and cut_inside_lines and (word_end := _LAST_WORD_END.search(chunk)):
+        if cut < 0 and last_word_end and (word_end := last_word_end.search(chunk)):
             cut = word_end.start()
         if cut < 0 and sum(map(len, held)) >= LONGEST_UNCUT:
             cut = 0
@@ -64,6 +70,10 @@ def text_blocks(chunks: Iterable[str], rules: TextRules, *, whole: bool) -> Iter
         yield opening + _encoded("".join([*held, chunk[:cut]]), rules, whole)
         opening, held = b"", [chunk[cut:]]
     yield opening + _encoded("".join(held), rules, whole)
+
+
+def _ends_a_word(scanner: Scanner, mark: str) -> bool:
+    return all(len(scanner.words(f"{last}{mark}b".encode())) > 1 for last in "a1")
 
 
 def _encoded(text: str, rules: TextRules, whole: bool) -> bytes:

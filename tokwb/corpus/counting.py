@@ -16,6 +16,7 @@ from tokwb.corpus.counts_file import (
     read_frequency_list,
 )
 from tokwb.corpus.documents import small_text
+from tokwb.corpus.own_ranges import LineRange, own_ranges
 from tokwb.corpus.read_options import ReadOptions
 from tokwb.corpus.reading import OnBytes, display_name
 from tokwb.corpus.tally import is_full
@@ -64,8 +65,11 @@ class WordCounter:
                 "leave out --format, --field and --skip-bad"
             )
 
+        ranges: list[Iterator[LineRange]] = []
+        takes_raw_text = not (self._rules.normalizes or self.on_block)
+
         def blocks() -> Iterator[bytes]:
-            """Those of the files of text. Tables of counts are added as they are met."""
+            """Those of files of text. Tables are added as they are met, and ranges afterwards."""
             for path in files:
                 text = None if frequency_lists else small_text(path, options, on_bytes)
                 if text is not None and not is_counts(path, text):
@@ -76,11 +80,14 @@ class WordCounter:
                         self.add_counted(words, rules, display_name(path))
                 elif frequency_lists:
                     self._add_frequency_list(path, options.encoding, on_bytes)
+                elif takes_raw_text and (own := own_ranges(path, options, self._threads, on_bytes)):
+                    ranges.append(own)
                 else:
                     yield from file_blocks(path, options, self._rules, on_bytes)
 
         with options.notes:
             self.add_blocks(joined(blocks()))
+            run_all(lambda part: self._count(part.block()), chain(*ranges), self._threads)
 
     def _add_frequency_list(self, path: StrPath, encoding: str, on_bytes: OnBytes | None) -> None:
         for document, count in read_frequency_list(path, encoding, on_bytes):

@@ -88,7 +88,7 @@ class MixedCorpus(Corpus):
                 for words in source.weighted(weight):
                     tally.add(words)
             # Rounding leaves some fragments with a count of 0, which the cutoff drops.
-            kept = tally.finish(Cutoff(1, self.max_words), rules)
+            kept = tally.finish(Cutoff(1, self.max_words), rules, threads)
         if len(kept) == self.max_words and kept.left_out_count:
             self._report(kept)
         return WordCounts(

@@ -3,6 +3,7 @@
 import codecs
 import os
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from itertools import islice, pairwise
 from typing import BinaryIO
@@ -22,7 +23,7 @@ _LINES_STAND_ALONE = re.compile(
 character. UTF-16, for one, has those bytes inside letters."""
 
 _LAST_BYTE_OF_LINE_END = re.compile(rb"\n|\r(?=[^\n])")
-_SEARCH_BYTES = 2**16
+_SEARCH_BYTES = 2**12
 
 
 def can_cut(path: str, options: ReadOptions) -> bool:
@@ -41,14 +42,18 @@ def file_ranges(path: str, encoding: str, *, cut: bool) -> list[FileRange]:
     A later range starts on the last byte of the line end before it. So it opens with a blank line
     that is not the file's, and no reader can take a U+FEFF in its first real line for a BOM.
     """
+    edges = line_edges(path, encoding, SHARE_BYTES if cut else sys.maxsize)
+    return [FileRange(path, max(start - 1, 0), end, edges[-1]) for start, end in pairwise(edges)]
+
+
+def line_edges(path: str, encoding: str, step: int) -> list[int]:
+    """0, the start of a line about every `step` bytes, and the size of the file."""
     edges = [0]
     with explaining(path, "", encoding), open(path, "rb") as file:
         size = file.seek(0, os.SEEK_END)
-        while cut and (edge := _next_line_start(file, edges[-1] + SHARE_BYTES, size)) < size:
+        while (edge := _next_line_start(file, edges[-1] + step, size)) < size:
             edges.append(edge)
-    return [
-        FileRange(path, max(start - 1, 0), end, size) for start, end in pairwise([*edges, size])
-    ]
+    return [*edges, size]
 
 
 def _next_line_start(file: BinaryIO, earliest: int, size: int) -> int:

@@ -93,7 +93,7 @@ class Corpus:
             )
             counter.add_blocks(document_blocks(self.texts, rules))
             counter.flush()
-            return tally.finish(cutoff, rules)
+            return tally.finish(cutoff, rules, threads)
 
     def nothing_to_learn(self) -> TokwbError:
         names = ", ".join(map(display_name, self.files[:3])) + ", ..." * (len(self.files) > 3)

@@ -11,7 +11,7 @@ from cython.cimports.cpython.ref import Py_XINCREF
 from cython.cimports.cpython.sequence import PySequence_Fast_ITEMS
 from cython.cimports.cpython.unicode import PyUnicode_AsUTF8String, PyUnicode_GetLength
 from cython.cimports.libc.stdint import int32_t, int64_t, uint8_t
-from cython.cimports.libc.string import memchr, memcpy
+from cython.cimports.libc.string import memcpy
 from cython.cimports.libcpp.vector import vector
 from cython.cimports.tokwb.kernel import word_cache as cache
 from cython.cimports.tokwb.kernel._scanner import MOST_WORDS, Scanner, Word
@@ -28,6 +28,7 @@ from cython.cimports.tokwb.kernel.primitives import (
     prefetch,
     same_key,
 )
+from cython.cimports.tokwb.kernel.utf8_lines import find, is_utf8
 from cython.cimports.tokwb.kernel.word_cache import Entry, LongCache, LongSlot
 
 from tokwb import limits
@@ -50,7 +51,10 @@ class Encoder:
     segmenter: Segmenter
     numbers: list[int]  # one int object for each id, so that lists of ids allocate none
     short_cache: vector[Entry, LargePages[Entry]]
+    short_bits: cython.int  # the logarithm of its size
     long_cache: LongCache
+    pieces: bytes  # the vocabulary's, with 0xFF between them, then padding
+    bytes_until_filled: Size  # of text; at 0 or below the short cache has its full size
 
     text: vector[uint8_t]  # texts end to end, then padding
     text_ends: vector[int64_t]
@@ -60,9 +64,14 @@ class Encoder:
     ids: vector[int32_t]  # only the first `id_count` are in use
     id_count: Size
 
-    def __init__(self, scanner: Scanner, segmenter: Segmenter, numbers: list[int]) -> None:
+    def __init__(
+        self, scanner: Scanner, segmenter: Segmenter, numbers: list[int], pieces: Iterable[bytes]
+    ) -> None:
         self.scanner, self.segmenter, self.numbers = scanner, segmenter, numbers
-        self.short_cache.resize(1 << cache.SHORT_BITS)
+        self.pieces = b"\xff".join([*pieces, bytes(PADDING)])
+        self.bytes_until_filled = len(self.pieces)
+        self.short_bits = cache.FIRST_BITS
+        self.short_cache.resize(1 << self.short_bits)
 
     @cython.ccall
     def encode(self, text: object, first_space: cython.bint) -> list[int]:
@@ -96,14 +105,14 @@ class Encoder:
     def encode_block(self, block: bytes, first_space: cython.bint) -> tuple[bytes, bytes]:
         """`encode_flat` for valid UTF-8 in which the byte 0xFF comes before each text."""
         self.clear()
-        at: Text = block
-        end: Text = at + len(block)
+        text: Text = block
+        size: Size = len(block)
+        start: Size = 1
         with cython.nogil:
-            while at < end:
-                stop: Text = cython.cast(Text, memchr(at + 1, NEW_DOCUMENT, end - at - 1))
-                stop = stop if stop else end
-                self.append(at + 1, stop - at - 1, first_space)
-                at = stop
+            while start <= size:
+                end: Size = find(text, start, size, NEW_DOCUMENT)
+                self.append(text + start, end - start, first_space)
+                start = end + 1
             self.encode_loaded()
         return self.finish(self.as_arrays())
 
@@ -177,6 +186,10 @@ class Encoder:
     @cython.exceptval(-1)
     def encode_stretch(self, start: Size, end: Size) -> cython.int:
         """A few hundred words at a time: cut them, start their lookups, and then finish those."""
+        if self.bytes_until_filled > 0:
+            self.bytes_until_filled -= end - start
+            if self.bytes_until_filled <= 0:
+                self.fill_cache()
         while start < end:
             words: Size = self.scanner.cut(self.text.data(), start, end, self.word_ends)
             room: Size = self.id_count + self.word_ends[words - 1] - start + cache.SHORT_IDS
@@ -189,15 +202,44 @@ class Encoder:
 
     @cython.cfunc
     @cython.nogil
+    @cython.exceptval(-1)
+    def fill_cache(self) -> cython.int:
+        """Give the cache its full size, and the ids of every piece, taken as a word.
+
+        A third of a text's distinct words are pieces. Split in one go, with the segmenter's tables
+        in the processor's cache, they cost a fraction of what they would one by one. It is put off
+        until there has been as much text, so that a first call is quick.
+        """
+        self.short_bits = cache.FULL_BITS
+        self.short_cache.clear()
+        self.short_cache.resize(1 << self.short_bits)
+        with cython.gil:
+            pieces: Text = self.pieces
+            size: Size = len(self.pieces) - PADDING
+        ids = cython.declare(int32_t[KEY_BYTES])
+        start: Size = 0
+        while start < size:
+            word: Word = Word(pieces + start, find(pieces, start, size, NEW_DOCUMENT) - start)
+            if 0 < word.size <= KEY_BYTES and is_utf8(word.text, word.size):
+                key: WordKey = key_of(word.text, word.size)
+                entries = cache.entries_for(self.short_cache.data(), self.short_bits, key)
+                prefetch(entries)
+                cache.keep_short(entries, key, ids, self.segment(word, ids))
+            start += word.size + 1
+        return 0
+
+    @cython.cfunc
+    @cython.nogil
     @cython.exceptval(check=False)
     def start_lookups(self, start: Size, words: Size) -> cython.void:
         """Ask memory for every word's cache entries at once, so that the waits overlap."""
         text: Text = self.text.data()
         all_entries: cython.pointer[Entry] = self.short_cache.data()
+        bits: cython.int = self.short_bits
         for word in range(words):
             end: Size = self.word_ends[word]
             key: WordKey = key_of(text + start, end - start)
-            entries: cython.pointer[Entry] = cache.entries_for(all_entries, key)
+            entries: cython.pointer[Entry] = cache.entries_for(all_entries, bits, key)
             prefetch(entries)
             self.lookups[word] = Lookup(key, entries)
             start = end

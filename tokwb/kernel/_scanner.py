@@ -290,3 +290,15 @@ class BertScanner(Scanner):
             out[size] = word.text[at]
             size += is_kept
         return Word(out, size if size > 1 else 0)
+
+
+def has_any(text: str, table: bytes) -> bool:
+    """Whether `table`, by code point, marks a character of `text`. It marks none of ASCII."""
+    if not table or text.isascii():
+        return False
+    marks: Text = table
+    found: uint8_t = 0
+    character: cython.Py_UCS4
+    for character in text:
+        found |= marks[cython.cast(uint32_t, character)]
+    return found != 0

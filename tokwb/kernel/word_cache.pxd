@@ -1,4 +1,4 @@
-# The ids of words that an encoder has split before. It forgets, and so stays a fixed size.
+# The ids of words that an encoder has split before. It forgets, and so its size is bounded.
 
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy
@@ -8,7 +8,8 @@ from tokwb.kernel.large_pages cimport LargePages
 from tokwb.kernel.primitives cimport Size, Text, WordKey, hash_of, hash_of_word, key_of
 
 cdef enum:
-    SHORT_BITS = 17
+    FIRST_BITS = 12  # so that a few short texts cost little time and memory
+    FULL_BITS = 18
     SHORT_IDS = 4
     COUNT_SHIFT = 24  # ids need 21 bits, so the last one has room above it for their count
     IN_LONG_CACHE = 5  # as a count: the word has too many ids for its entry
@@ -25,9 +26,9 @@ cdef struct Entry:
     int32_t ids[SHORT_IDS]
 
 
-cdef inline Entry* entries_for(Entry* entries, WordKey key) noexcept nogil:
+cdef inline Entry* entries_for(Entry* entries, int bits, WordKey key) noexcept nogil:
     """The two neighbours in which a word may be. Together they are one cache line."""
-    return entries + 2 * (hash_of(key) >> 65 - SHORT_BITS)
+    return entries + 2 * (hash_of(key) >> 65 - bits)
 
 
 cdef inline Size count_of(const Entry* entry) noexcept nogil:

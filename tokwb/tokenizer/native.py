@@ -72,7 +72,7 @@ class NativeTokenizer(Tokenizer):
         return " " + text if text and prefix_space and self._rules.first_space else text
 
     def _new_encoder(self) -> Encoder:
-        return Encoder(self._scanner, self._new_segmenter(), self._numbers)
+        return Encoder(self._scanner, self._new_segmenter(), self._numbers, self._vocabulary.pieces)
 
     @cached_property
     def _new_segmenter(self) -> Callable[[], object]:
@@ -123,6 +123,16 @@ class WholeTextTokenizer(CompiledEncode, NativeTokenizer):
             id_parts.append(np.frombuffer(ids, np.int32))
             offset_parts.append(np.frombuffer(ends, np.int64) + offset_parts[-1][-1])
         return np.concatenate(id_parts), np.concatenate(offset_parts)
+
+    def _encode_block(self, block: bytes) -> "FlatIds | None":
+        import numpy as np
+
+        if self._ready_encoders is not self._idle_encoders:
+            return None
+        encoder = borrow(self._idle_encoders, self._new_encoder)
+        ids, ends = encoder.encode_block(block, self._first_space)
+        self._idle_encoders.append(encoder)
+        return np.frombuffer(ids, np.int32), np.append(0, np.frombuffer(ends, np.int64))
 
     def _in_batches(
         self,

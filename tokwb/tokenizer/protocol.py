@@ -189,6 +189,10 @@ class Tokenizer(ABC):
         offsets = np.fromiter(accumulate(map(len, rows), initial=0), np.int64)
         return np.fromiter(chain.from_iterable(rows), np.int32), offsets
 
+    def _encode_block(self, block: bytes) -> "FlatIds | None":
+        """`encode_flat` for valid UTF-8 with 0xFF before each text; None if it must be decoded."""
+        return None
+
     def decode_pieces(
         self, pieces: Iterable[str], *, skip_special: bool = False, prefix_space: bool = True
     ) -> str:

@@ -1,6 +1,7 @@
 # mypy: disable-error-code="attr-defined,misc,untyped-decorator"
 """BPE encoding: start from characters, and apply the merge of lowest rank until none applies."""
 
+import os
 from collections.abc import Mapping, Sequence
 
 import cython
@@ -9,14 +10,14 @@ from cython.cimports.libcpp.queue import priority_queue
 from cython.cimports.libcpp.string import string
 from cython.cimports.libcpp.unordered_map import unordered_map
 from cython.cimports.libcpp.vector import vector
-from cython.cimports.tokwb.kernel._segmenter import Segmenter
-from cython.cimports.tokwb.kernel.pair_table import (
-    PairSlot,
-    PairTable,
-    add_pair,
-    find_pair,
-    reserve_pairs,
+from cython.cimports.tokwb.algorithms.bpe.merge_index import (
+    MergeIndex,
+    MergeSlot,
+    fill_index,
+    merge_key,
+    slot_for,
 )
+from cython.cimports.tokwb.kernel._segmenter import Segmenter
 from cython.cimports.tokwb.kernel.primitives import Character, Size, Text, character_at
 from cython.cimports.tokwb.kernel.randomness import next_uniform
 
@@ -32,7 +33,7 @@ Token = cython.struct(turn=int64_t, piece=int32_t, joined=int32_t, before=int32_
 class MergeTable:
     """Never changes once made, so threads share it."""
 
-    merges: PairTable  # (left, right) to (rank, result)
+    merges: MergeIndex
     character_ids: vector[int32_t]  # by code point; -1 where there is no piece
     byte_ids: vector[int32_t]  # -1 for a byte that is dropped
     whole_words: unordered_map[string, int32_t]  # pieces that are looked up, not built by merges
@@ -44,9 +45,12 @@ class MergeTable:
         byte_ids: Sequence[int],
         whole_words: Mapping[bytes, int],
     ) -> None:
-        reserve_pairs(cython.address(self.merges), len(merges))
+        self.merges.salt = int.from_bytes(os.urandom(8)) | 1
+        slots = cython.declare(vector[MergeSlot])
         for merge in merges:
-            add_pair(cython.address(self.merges), merge[1], merge[2], merge[0], merge[3])
+            key: uint64_t = merge_key(cython.address(self.merges), merge[1], merge[2])
+            slots.push_back(MergeSlot(key, merge[0], merge[3]))
+        fill_index(cython.address(self.merges), slots)
         self.character_ids.resize(max(character_ids, default=0) + 1, -1)
         for code, id_ in character_ids.items():
             self.character_ids[code] = id_
@@ -58,7 +62,9 @@ class MergeTable:
 @cython.cclass
 class BpeSegmenter(Segmenter):
     table: MergeTable
-    tokens: vector[Token]  # a linked list, in which a merged token keeps its left part's place
+    # A linked list, in which a merged token keeps its left part's place. The token at `count` merges
+    # with nothing, and closes the list into a ring, so that no step has to test for an end.
+    tokens: vector[Token]
     count: int32_t
     queue: priority_queue[int64_t]  # turns, negated because the largest comes out first
 
@@ -115,8 +121,8 @@ class BpeSegmenter(Segmenter):
     @cython.exceptval(-1)
     def spell(self, word: Text, size: Size) -> cython.int:
         """One token a character, or one a byte for a character that has no piece."""
-        if cython.cast(Size, self.tokens.size()) < size:
-            self.tokens.resize(size)
+        if cython.cast(Size, self.tokens.size()) <= size:
+            self.tokens.resize(size + 1)
         self.count = 0
         at: Size = 0
         while at < size:
@@ -129,6 +135,8 @@ class BpeSegmenter(Segmenter):
                     if self.table.byte_ids[word[byte]] >= 0:
                         self.append(self.table.byte_ids[word[byte]])
             at += character.size
+        self.tokens[self.count] = Token(NO_MERGE, -1, -1, self.count - 1, 0)
+        self.tokens[0].before = self.count
         for token in range(self.count):
             self.look_up(token)
         return 0
@@ -148,13 +156,12 @@ class BpeSegmenter(Segmenter):
     def look_up(self, at: int32_t) -> cython.void:
         """Note whether, and when, the token at `at` merges with the next."""
         token: cython.pointer[Token] = cython.address(self.tokens[at])
-        token.turn = NO_MERGE
-        if token.after < self.count:
-            merge: cython.pointer[PairSlot] = find_pair(
-                cython.address(self.table.merges), token.piece, self.tokens[token.after].piece
-            )
-            token.turn = cython.cast(int64_t, merge.first) << 32 | at if merge.key else NO_MERGE
-            token.joined = merge.second
+        index: cython.pointer[MergeIndex] = cython.address(self.table.merges)
+        key: uint64_t = merge_key(index, token.piece, self.tokens[token.after].piece)
+        slot: cython.pointer[MergeSlot] = slot_for(index, key)
+        missing: int64_t = NO_MERGE * (slot.key != key)  # a branch here could not be predicted
+        token.turn = cython.cast(int64_t, slot.rank) << 32 | at | missing
+        token.joined = slot.result
 
     @cython.cfunc
     @cython.inline
@@ -166,11 +173,9 @@ class BpeSegmenter(Segmenter):
         self.tokens[token.after].turn = NO_MERGE
         token.piece = token.joined
         token.after = self.tokens[token.after].after
-        if token.after < self.count:
-            self.tokens[token.after].before = at
+        self.tokens[token.after].before = at
         self.look_up(at)
-        if token.before >= 0:
-            self.look_up(token.before)
+        self.look_up(token.before)
 
     @cython.cfunc
     @cython.nogil
@@ -211,7 +216,7 @@ class BpeSegmenter(Segmenter):
     @cython.nogil
     @cython.exceptval(-1)
     def enqueue(self, at: int32_t) -> cython.int:
-        if at >= 0 and self.tokens[at].turn != NO_MERGE:
+        if self.tokens[at].turn != NO_MERGE:
             self.queue.push(-self.tokens[at].turn)
         return 0
 
