@@ -1,4 +1,4 @@
-"""Run tokwb and its peers side by side, and print a Markdown table of ratios and targets.
+"""Run tokwb and its peers side by side, and print a Markdown table of their ratios.
 
     pip install --group benchmark
     python -m venv .venv-tokenizers1 && .venv-tokenizers1/bin/pip install 'tokenizers==1.0.*'
@@ -16,13 +16,13 @@ import json
 import os
 import platform
 import sys
-from dataclasses import asdict
+from dataclasses import replace
 from fnmatch import fnmatch
 from pathlib import Path
 
 from jobs import THREADS, Runner
 from rows import all_rows
-from table import markdown
+from table import PREVIOUS, markdown
 from workshop import Workshop
 
 TEXTS = {
@@ -50,6 +50,8 @@ def argument_parser():
     for name, purpose in TEXTS.items():
         add(f"--{name}", type=existing_file, metavar="FILE", help=purpose)
     add("--tokenizers1-python", type=existing_file, metavar="PYTHON", help="has tokenizers 1.0")
+    add("--previous", type=existing_file, metavar="PYTHON", help="has a release to run as well")
+    add("--published", type=existing_file, nargs="+", default=[], metavar="TOKENIZER.JSON")
     add("--vocab", type=int, default=32000)
     add("--rows", nargs="+", default=["*"], metavar="PATTERN", help="such as train-bpe 'flat-*'")
     add("--runs", type=int, default=3, help="of each job (default: 3)")
@@ -59,6 +61,7 @@ def argument_parser():
         default=3,
         help="of each slow peer (default: 3); 0 takes its figures from an earlier sitting",
     )
+    add("--keep-models", action="store_true", help="do not train ours again just to run them")
     add("--list", action="store_true", help="name the rows, and run nothing")
     add("--show", action="store_true", help="print the saved rows, and run nothing")
     return parser
@@ -71,6 +74,14 @@ def machine():
             processor = line.partition(":")[2].strip()
     system = f"{platform.system()}, Python {platform.python_version()}"
     return f"{processor}, {THREADS} of {os.cpu_count()} cores, {system}"
+
+
+def with_previous(row, python):
+    """The row with one more job: ours, as the release that `python` has does it."""
+    if python is None:
+        return row
+    commands = tuple((str(python), *command[1:]) for command in row.ours.commands)
+    return replace(row, peers=[*row.peers, replace(row.ours, name=PREVIOUS, commands=commands)])
 
 
 def measure(rows, runner, runs, slow_runs, earlier):
@@ -93,8 +104,7 @@ def record(row, samples, earlier):
     return {
         "title": row.title,
         "machine": machine(),
-        "targets": [asdict(target) for target in row.targets],
-        "floor": row.floor and row.floor.name,
+        "contests": row.contests,
         "samples": {job.name: (earlier | samples)[job.key] for job in row.jobs},
         "earlier": [job.name for job in row.jobs if job.key in earlier],
     }
@@ -114,8 +124,10 @@ def main():
         print(markdown([row for name, row in saved["rows"].items() if chosen(name)]))
         return
     shop = Workshop(work, options.vocab, options.tokenizers1_python)
-    possible = list(all_rows(shop, **{name: getattr(options, name) for name in TEXTS}))
-    rows = [row for row in possible if chosen(row.name)]
+    possible = list(
+        all_rows(shop, options.published, **{name: getattr(options, name) for name in TEXTS})
+    )
+    rows = [with_previous(row, options.previous) for row in possible if chosen(row.name)]
     if not rows or options.runs < 1:
         parser.error("nothing to run; --list names the rows that the given texts allow")
     if options.list:
@@ -125,7 +137,9 @@ def main():
     # Only a peer's training is taken over: whatever runs a model of ours may have changed.
     kept = {job.key for row in rows for job in row.jobs if job.slow and job.keep}
     earlier = {k: v for k, v in saved["slow"].items() if k in kept and options.slow_runs == 0}
-    for samples in measure(rows, Runner(work), options.runs, options.slow_runs, earlier):
+    for samples in measure(
+        rows, Runner(work, options.keep_models), options.runs, options.slow_runs, earlier
+    ):
         saved["slow"] |= {key: samples[key] for key in kept & samples.keys()}
         measured = saved["rows"] | {row.name: record(row, samples, earlier) for row in rows}
         saved["rows"] = {

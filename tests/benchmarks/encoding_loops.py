@@ -2,10 +2,10 @@
 
     python encoding_loops.py LIBRARY MODEL lines|flat|decode TEXT THREADS
 
-Every library is treated alike. Loading is left out, and so is a first call on nothing but the word
-"a", which builds whatever tables and threads the library makes lazily. Its caches have then seen
-none of the text. Only the standard library is imported at the top, because tokenizers 1.0 runs
-this file in an environment of its own.
+Every library is treated alike. Loading is left out, and so is a first call on 2 MB of nothing but
+the word "a", which builds whatever tables and threads the library makes lazily. Its caches have
+then seen none of the text. Only the standard library is imported at the top, because tokenizers 1.0
+runs this file in an environment of its own.
 """
 
 import base64
@@ -68,6 +68,19 @@ def load_gigatoken(model, threads):
     )
 
 
+def load_snaptokens(model, threads):
+    import snaptokens
+
+    tokenizer = snaptokens.Tokenizer.from_file(model)
+    encode = tokenizer.encode
+
+    def rows(packed):
+        ids, offsets = array("I", packed[0]), array("Q", packed[1])
+        return (ids[start:end].tolist() for start, end in pairwise(offsets))
+
+    return Calls(lambda line: encode(line).ids, tokenizer.decode, tokenizer.encode_batch_flat, rows)
+
+
 def load_tokenizers(model, threads):
     import tokenizers
 
@@ -95,9 +108,9 @@ def load_tiktoken(model, threads):
     return Calls(tokenizer.encode_ordinary, tokenizer.decode)
 
 
-def load_floor(model, threads):
-    """No tokenizer: the text only goes to UTF-8 and back."""
-    return Calls(str.encode, bytes.decode, lambda lines: list(map(str.encode, lines)))
+def warm_up(call, argument):
+    call(argument)
+    time.sleep(0.2)  # the threads of NumPy's BLAS spin for a while after it is imported
 
 
 def seconds_of_loop(call, items):
@@ -108,12 +121,12 @@ def seconds_of_loop(call, items):
 
 
 def time_lines(calls, lines):
-    calls.encode("a")
+    warm_up(calls.encode, "a " * 2**20)
     return seconds_of_loop(calls.encode, lines), map(calls.encode, lines)
 
 
 def time_flat(calls, lines):
-    calls.batch(["a " * 256] * 2048)  # enough to start every thread
+    warm_up(calls.batch, ["a " * 256] * 4096)  # enough to start every thread
     start = time.perf_counter()
     result = calls.batch(lines)
     return time.perf_counter() - start, calls.rows(result)
@@ -121,7 +134,7 @@ def time_flat(calls, lines):
 
 def time_decode(calls, lines):
     rows = list(map(calls.encode, lines))
-    calls.decode(calls.encode("a"))
+    warm_up(calls.decode, calls.encode("a"))
     seconds = seconds_of_loop(calls.decode, rows)
     for number, (line, ids) in enumerate(zip(lines, rows, strict=True), 1):
         if calls.decode(ids) != line:
@@ -135,7 +148,7 @@ LOADERS = {
     "gigatoken": load_gigatoken,
     "tokenizers": load_tokenizers,
     "tiktoken": load_tiktoken,
-    "floor": load_floor,
+    "snaptokens": load_snaptokens,
 }
 LOOPS = {"lines": time_lines, "flat": time_flat, "decode": time_decode}
 
@@ -145,13 +158,12 @@ def main(library, model, loop, text, threads):
         lines = [line.removesuffix("\n") for line in file]
     size = sum(len(line.encode()) for line in lines)
     seconds, rows = LOOPS[loop](LOADERS[library](model, int(threads)), lines)
+    digest, tokens = hashlib.sha256(), 0
+    for ids in rows:
+        digest.update(array("i", [*ids, -1]))
+        tokens += len(ids)
     figures = {"seconds": seconds, "megabytes": size / 1e6}
-    if library != "floor":
-        digest, tokens = hashlib.sha256(), 0
-        for ids in rows:
-            digest.update(array("i", [*ids, -1]))
-            tokens += len(ids)
-        figures |= {"ids": digest.hexdigest()[:12], "bytes_per_token": size / tokens}
+    figures |= {"ids": digest.hexdigest()[:12], "bytes_per_token": size / tokens}
     print(json.dumps(figures))
 
 

@@ -21,7 +21,7 @@ class Job:
     needs: tuple["Job", ...] = ()
     makes: Path | None = None
     keep: bool = False
-    """Whether a file that it made in an earlier sitting will do. Ours never will."""
+    """Whether a file that it made in an earlier sitting will do. Ours will only if asked."""
     reports: bool = False
     """Whether it prints figures as JSON. Its own `seconds` then stand for the process's."""
     slow: bool = False
@@ -38,7 +38,8 @@ def job(name, *command, **details):
 
 
 class Runner:
-    def __init__(self, work):
+    def __init__(self, work, keep_all=False):
+        self._keep_all = keep_all
         # `tokwb compare` loads the models of the current folder, so commands run in an empty one.
         self._folder = work / "empty"
         self._folder.mkdir(parents=True, exist_ok=True)
@@ -51,7 +52,8 @@ class Runner:
     def run(self, job):
         """One sample: `seconds`, `peak_mb` and what the job reports, or else `error`."""
         for needed in job.needs:
-            if needed.key not in self._last and not (needed.keep and needed.makes.exists()):
+            is_kept = (needed.keep or self._keep_all) and needed.makes.exists()
+            if needed.key not in self._last and not is_kept:
                 self.run(needed)
             if "error" in self._last.get(needed.key, {}):
                 self._last[job.key] = self._last[needed.key]

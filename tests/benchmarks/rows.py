@@ -1,25 +1,24 @@
-"""The rows of the benchmark: who is measured on what, and the targets."""
+"""The rows of the benchmark: who is measured on what."""
 
 from dataclasses import dataclass, replace
 from itertools import chain
+from typing import NamedTuple
 
 from jobs import Job, job
-from workshop import TOKENIZERS_1, TOKWB, TRAIN_FLAGS, ours, reading, start_up
+from workshop import PYTHON, TOKENIZERS_1, TOKWB, TRAIN_FLAGS, ours, start_up
 
 SP = "sentencepiece"
-BYTE_LEVEL_PEERS = ("gigatoken", TOKENIZERS_1)
+BYTE_LEVEL_PEERS = ("gigatoken", "snaptokens", TOKENIZERS_1)
+LOOPS = {"lines": "`encode`, a call per line", "flat": "`encode_flat`", "decode": "`decode`"}
 WORDS = "furiously tricycles"
 
 
-@dataclass(frozen=True)
-class Target:
-    """Our figure against the best of the named peers', or by itself if none is named."""
+class Contest(NamedTuple):
+    """One line of the table: our figure beside the best of the named peers', if any are named."""
 
     figure: str
     """`speed`, `seconds`, `peak_mb`, `bytes_per_token` or `ids`."""
     peers: tuple[str, ...] = ()
-    least: float | None = None
-    most: float | None = None
 
 
 @dataclass(frozen=True)
@@ -28,49 +27,42 @@ class Row:
     title: str
     ours: Job
     peers: tuple[Job, ...] = ()
-    floor: Job | None = None
-    targets: tuple[Target, ...] = ()
+    contests: tuple[Contest, ...] = (Contest("seconds"), Contest("peak_mb"))
 
     @property
     def jobs(self):
-        return [self.ours, *self.peers, *filter(None, [self.floor])]
+        return [self.ours, *self.peers]
 
 
-def faster(least, *peers):
-    return Target("speed", peers, least=least)
+def speed(*peers):
+    return Contest("speed", peers)
 
 
-def memory(most, *peers):
-    return Target("peak_mb", peers, most=most)
+def memory(*peers):
+    return Contest("peak_mb", peers)
 
 
 def same_ids(*peers):
-    return [Target("ids", (peer,)) for peer in peers]
+    return Contest("ids", peers)
 
 
 def training_rows(shop, corpus):
     sp = shop.peer_train(SP, "unigram", corpus)
     gigabpe = shop.peer_train("gigabpe", "byte-level", corpus, slow=False)
-    byte_level = shop.peer_train("tokenizers", "byte-level", corpus)
-    wordpiece = shop.peer_train("tokenizers", "wordpiece", corpus)
-    contests = {
-        "unigram": ([sp], [faster(40, SP), memory(400), memory(1 / 3, SP)]),
-        "bpe": (
-            [gigabpe, byte_level, shop.peer_train(SP, "bpe", corpus)],
-            [faster(2, "gigabpe"), faster(None, SP), memory(200), memory(1, "tokenizers")],
-        ),
-        "byte-level": (
-            [gigabpe, byte_level],
-            [faster(1.2, "gigabpe"), faster(3, "tokenizers"), memory(200)],
-        ),
-        "wordpiece": ([wordpiece], [faster(3, "tokenizers")]),
-        "compression": ([sp], [faster(10, SP)]),
-        "morphology": ([sp], [faster(10, SP)]),
-        "balanced": ([sp], [faster(10, SP)]),
+    peers_by_kind = {
+        "unigram": [sp],
+        "compression": [sp],
+        "morphology": [sp],
+        "balanced": [sp],
+        "bpe": [gigabpe, shop.peer_train(SP, "bpe", corpus)],
+        "byte-level": [gigabpe, shop.peer_train("tokenizers", "byte-level", corpus)],
+        "wordpiece": [shop.peer_train("tokenizers", "wordpiece", corpus)],
     }
-    for kind, (peers, targets) in contests.items():
+    for kind, peers in peers_by_kind.items():
+        names = [peer.name for peer in peers]
         title, trained = f"Train {kind}, {corpus.name}", shop.train(kind, corpus)
-        yield Row(f"train-{kind}", title, trained, peers, reading(corpus), targets)
+        trained = replace(trained, slow=kind in ("compression", "morphology", "balanced"))
+        yield Row(f"train-{kind}", title, trained, peers, [*map(speed, names), memory(*names)])
 
 
 def several_sizes_rows(shop, corpus):
@@ -84,51 +76,60 @@ def several_sizes_rows(shop, corpus):
             f"Train {kind} at {listed}, {corpus.name}",
             ours("train", corpus, *flags),
             [Job("separate runs", tuple(commands))],
-            reading(corpus),
-            [Target("seconds", ("separate runs",), most=2 / 3)],
+            [Contest("seconds", ("separate runs",))],
         )
 
 
 def japanese_rows(shop, corpus):
-    for kind, least in (("bpe", 3), ("unigram", 8)):
+    for kind in ("bpe", "unigram"):
         trained = shop.train(kind, corpus)
         peers = [shop.peer_train(SP, kind, corpus)]
         if kind == "bpe":
             peers.append(shop.peer_train("gigabpe", "byte-level", corpus))
-        targets = [faster(least, *(peer.name for peer in peers)), memory(1, SP)]
+        names = [peer.name for peer in peers]
         title = f"Train {kind}, {corpus.name}"
-        yield Row(f"train-japanese-{kind}", title, trained, peers, reading(corpus), targets)
+        yield Row(f"japanese-train-{kind}", title, trained, peers, [speed(*names), memory(*names)])
         yield Row(
-            f"flat-japanese-{kind}",
+            f"japanese-flat-{kind}",
             f"`encode_flat`, {kind}, {corpus.name}",
             shop.loop("tokwb", trained, "flat", corpus),
             [shop.peer_loop(SP, trained, "flat", corpus)],
-            shop.loop_floor("flat", corpus),
-            [faster(3, SP), *same_ids(SP)],
+            [speed(SP), same_ids(SP)],
         )
 
 
 def encoding_rows(shop, corpus, text):
     """sentencepiece runs the row's model. The others run our byte-level model of the same size."""
     byte_level = shop.train("byte-level", corpus)
-    titles = {"lines": "`encode`, a call a line", "flat": "`encode_flat`", "decode": "`decode`"}
 
-    def row(loop, kind, *targets):
+    def row(loop, kind, *contests):
         trained = shop.train(kind, corpus)
-        names = dict.fromkeys(peer for target in targets for peer in target.peers)
+        names = dict.fromkeys(peer for contest in contests for peer in contest.peers)
         peers = [shop.peer_loop(n, trained if n == SP else byte_level, loop, text) for n in names]
-        title, floor = f"{titles[loop]}, {kind}, {text.name}", shop.loop_floor(loop, text)
+        peers = [replace(peer, slow=peer.name in (SP, "tiktoken")) for peer in peers]
         us = shop.loop("tokwb", trained, loop, text)
-        return Row(f"{loop}-{kind}", title, us, peers, floor, targets)
+        return Row(f"{loop}-{kind}", f"{LOOPS[loop]}, {kind}, {text.name}", us, peers, contests)
 
-    for kind in ("unigram", "bpe"):
-        yield row("lines", kind, faster(2, *BYTE_LEVEL_PEERS), faster(5, SP), *same_ids(SP))
-    yield row("flat", "unigram", faster(15, SP), *same_ids(SP))
-    yield row("flat", "bpe", faster(1, "gigatoken"), faster(None, SP), *same_ids(SP))
+    fastest = speed(*BYTE_LEVEL_PEERS)
     for loop in ("lines", "flat"):
-        yield row(loop, "byte-level", faster(None, *BYTE_LEVEL_PEERS), *same_ids(*BYTE_LEVEL_PEERS))
+        for kind in ("unigram", "bpe"):
+            yield row(loop, kind, fastest, speed(SP), same_ids(SP))
+        yield row(loop, "byte-level", fastest, same_ids(*BYTE_LEVEL_PEERS))
+        yield row(loop, "wordpiece", fastest)
     for kind in ("unigram", "bpe"):
-        yield row("decode", kind, faster(1, *BYTE_LEVEL_PEERS, "tiktoken", SP))
+        yield row("decode", kind, speed(*BYTE_LEVEL_PEERS, "tiktoken"))
+
+
+def published_rows(shop, models, text):
+    """Everyone runs the same tokenizer.json, if they can."""
+    for model in models:
+        name = model.parent.name if model.name == "tokenizer.json" else model.stem
+        given = job("given", PYTHON, "-c", "pass", makes=model, keep=True)
+        for loop in ("lines", "flat"):
+            us, *peers = (shop.loop(who, given, loop, text) for who in ("tokwb", *BYTE_LEVEL_PEERS))
+            contests = [speed(*BYTE_LEVEL_PEERS), same_ids(*BYTE_LEVEL_PEERS)]
+            title = f"{LOOPS[loop]}, {name}, {text.name}"
+            yield Row(f"published-{loop}-{name}", title, us, peers, contests)
 
 
 def same_ids_rows(shop, corpus, text):
@@ -149,30 +150,23 @@ def same_ids_rows(shop, corpus, text):
             f"Exports of {kind}, {text.name}",
             shop.loop("tokwb", trained, "flat", text),
             [replace(peer, slow=True) for peer in peers],
-            targets=same_ids(*names),
+            [same_ids(*names)],
         )
 
 
 def compression_rows(shop, corpus, heldout):
-    contests = {
-        "unigram": (0.998, ["unigram"]),
-        "bpe": (0.997, ["bpe"]),
-        "compression": (1.006, ["unigram", "bpe"]),
-        "morphology": (0.97, ["unigram"]),
-    }
-    for kind, (least, algos) in contests.items():
-        models = {f"{SP} {algo}": shop.peer_train(SP, algo, corpus) for algo in algos}
+    for kind in ("unigram", "bpe"):
+        theirs = shop.loop(SP, shop.peer_train(SP, kind, corpus), "flat", heldout)
         yield Row(
             f"bytes-{kind}",
             f"Bytes per token, {kind}, {heldout.name}",
             shop.loop("tokwb", shop.train(kind, corpus), "flat", heldout),
-            [replace(shop.loop(n, made, "flat", heldout), slow=True) for n, made in models.items()],
-            targets=[Target("bytes_per_token", tuple(models), least=least)],
+            [replace(theirs, slow=True)],
+            [Contest("bytes_per_token", (SP,))],
         )
 
 
 def start_up_rows(shop):
-    floor = start_up("empty interpreter", "pass")
     exported = shop.export("en-unigram-20k", ".model")
     code = f"import sys, {SP}; {SP}.SentencePieceProcessor(sys.argv[1]).encode({WORDS!r})"
     yield Row(
@@ -180,8 +174,7 @@ def start_up_rows(shop):
         "`import tokwb` and a first `encode`",
         start_up("tokwb", f"import tokwb; tokwb.encode({WORDS!r})"),
         [start_up(SP, code, exported.makes, needs=(exported,))],
-        floor,
-        [Target("seconds", (SP,), most=2)],
+        [Contest("seconds", (SP,))],
     )
     imports = start_up("importing click and rich", "import click, rich.console")
     yield Row(
@@ -189,24 +182,15 @@ def start_up_rows(shop):
         f'`tokwb compare "{WORDS}"`',
         job("tokwb", *TOKWB, "compare", WORDS, repeats=imports.repeats),
         [imports],
-        floor,
-        [Target("seconds", (imports.name,), most=3)],
+        [Contest("seconds", (imports.name,))],
     )
 
 
 def eval_rows(shop, corpus, heldout, gold):
-    peer = replace(shop.peer_train(SP, "bpe", corpus), name=f"{SP} training BPE")
-    command = ("eval", heldout, "--gold", gold)
-    title, targets = f"`eval --gold`, {heldout.name}", [Target("seconds", (peer.name,), most=1)]
-    yield Row("eval-gold", title, ours(*command), [peer], reading(heldout, gold), targets)
-    yield Row(
-        "eval-lm",
-        f"{title}, with `--lm-train` on {corpus.name}",
-        ours(*command, "--lm-train", corpus),
-        [peer],
-        reading(heldout, gold, corpus),
-        [Target("seconds", (peer.name,), most=3), memory(2000)],
-    )
+    command, title = ("eval", heldout, "--gold", gold), f"`eval --gold`, {heldout.name}"
+    yield Row("eval-gold", title, ours(*command))
+    with_model = ours(*command, "--lm-train", corpus)
+    yield Row("eval-lm", f"{title}, with `--lm-train` on {corpus.name}", with_model)
 
 
 def scale_rows(shop, large):
@@ -224,10 +208,10 @@ def scale_rows(shop, large):
         }
         for name, work in works.items():
             title = f"Scale: {name}, {size if needs else megabytes:,} MB"
-            yield Row(f"scale-{part}-{name}", title, work, floor=reading(text, needs=needs))
+            yield Row(f"scale-{part}-{name}", title, work)
 
 
-def all_rows(shop, *, train, heldout, encode, japanese, gold, large):
+def all_rows(shop, published, *, train, heldout, encode, japanese, gold, large):
     """The rows whose texts were given."""
     if train:
         yield from training_rows(shop, train)
@@ -238,6 +222,8 @@ def all_rows(shop, *, train, heldout, encode, japanese, gold, large):
         yield from encoding_rows(shop, train, encode or heldout)
         yield from same_ids_rows(shop, train, heldout)
         yield from compression_rows(shop, train, heldout)
+    if heldout:
+        yield from published_rows(shop, published, encode or heldout)
     yield from start_up_rows(shop)
     if train and heldout and gold:
         yield from eval_rows(shop, train, heldout, gold)

@@ -1,8 +1,8 @@
-"""Saved results as a Markdown table: medians, ratios, and whether each target is met."""
+"""Saved results as a Markdown table: medians, and the ratio to the best peer of each line."""
 
 from statistics import median
 
-HEADINGS = ["Work", "Figure", "tokwb", "Best peer", "Ratio", "Target", "Result", "Floor"]
+PREVIOUS = "previous release"
 LABELS = {
     "speed": "speed",
     "seconds": "time",
@@ -13,15 +13,14 @@ LABELS = {
 
 
 def markdown(rows):
-    lines = [HEADINGS, ["---"] * len(HEADINGS)]
+    headings = ["Work", "Figure", "tokwb", "Peer", "Ratio", "Runs"]
+    has_previous = any(PREVIOUS in row["samples"] for row in rows)
+    headings += [PREVIOUS.capitalize()] * has_previous
+    lines = [headings, ["---"] * len(headings)]
     for row in rows:
-        targets = row["targets"] or [
-            {"figure": figure, "peers": [], "least": None, "most": None}
-            for figure in ("seconds", "peak_mb")
-        ]
-        for number, target in enumerate(targets):
-            title = "" if number else _title(row)
-            lines.append([title, LABELS[target["figure"]], *_cells(row, target)])
+        for number, (figure, peers) in enumerate(row["contests"]):
+            cells = ["" if number else _title(row), LABELS[figure], *_cells(row, figure, peers)]
+            lines.append(cells + [_previous(row, figure)] * has_previous)
     table = ["| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |" for line in lines]
     return "\n".join([*table, "", *_notes(rows)])
 
@@ -31,46 +30,36 @@ def _title(row):
     return row["title"] + (f" ({distinct:,} distinct words)" if distinct else "")
 
 
-def _cells(row, target):
-    """From the column of our figure to that of the floor."""
-    figure, samples = target["figure"], row["samples"]
-    failed = [name for name in ["tokwb", *target["peers"]] if _error(samples[name])]
-    peers = [name for name in target["peers"] if name not in failed]
-    if "tokwb" in failed or (failed and not peers):
-        return ["", "", "", "", f"not measured: {failed[0]} failed", ""]
+def _cells(row, figure, named):
+    """Our figure, the best peer's, their ratio, and how often each was run."""
+    samples = row["samples"]
+    ours, peers = samples["tokwb"], [name for name in named if not _error(samples[name])]
+    if _error(ours):
+        return ["failed", "", "", ""]
+    if not peers:
+        shown = "" if figure == "ids" else _shown(ours, figure)
+        return [shown, "failed" if named else "", "", str(len(ours))]
     if figure == "ids":
         digests = {sample["ids"] for name in ["tokwb", *peers] for sample in samples[name]}
-        same = len(digests) == 1
-        return ["", peers[0], "same" if same else "different", "same", _result(same), ""]
-    value, peer_cell, unit = _median(samples["tokwb"], figure), "", " MB"
-    if peers:
-        best = max if figure in ("speed", "bytes_per_token") else min
-        peer = best(peers, key=lambda name: _median(samples[name], figure))
-        value /= _median(samples[peer], figure)
-        peer_cell, unit = f"{_shown(samples[peer], figure)}, {peer}", "×"
-    ratio = f"{value:.{4 if figure == 'bytes_per_token' else 2}f}×" if peers else ""
-    goal, result = _verdict(value, target, unit)
-    result += f", without {' and '.join(failed)}" if failed else ""
-    return [_shown(samples["tokwb"], figure), peer_cell, ratio, goal, result, _floor(row, figure)]
+        return ["", ", ".join(peers), "same" if len(digests) == 1 else "**different**", ""]
+    best = max if figure in ("speed", "bytes_per_token") else min
+    peer = best(peers, key=lambda name: _median(samples[name], figure))
+    ratio = _median(ours, figure) / _median(samples[peer], figure)
+    return [
+        _shown(ours, figure),
+        f"{peer}, {_shown(samples[peer], figure)}",
+        f"{ratio:.{4 if figure == 'bytes_per_token' else 2}f}",
+        f"{len(ours)}, {len(samples[peer])}",
+    ]
 
 
-def _verdict(value, target, unit):
-    if target["least"] is not None:
-        return f"≥ {target['least']:.4g}{unit}", _result(value >= target["least"])
-    if target["most"] is not None:
-        return f"≤ {round(target['most'], 2):g}{unit}", _result(value <= target["most"])
-    return "", ""
-
-
-def _result(met):
-    return "met" if met else "**missed**"
-
-
-def _floor(row, figure):
-    samples = row["samples"].get(row["floor"])
-    if samples is None or _error(samples):
+def _previous(row, figure):
+    samples = row["samples"].get(PREVIOUS)
+    if not samples or _error(samples) or _error(row["samples"]["tokwb"]):
         return ""
-    return f"{_shown(samples, figure)}, {row['floor']}"
+    if figure == "ids":
+        return "same" if samples[0]["ids"] == row["samples"]["tokwb"][0]["ids"] else "**different**"
+    return _shown(samples, figure)
 
 
 def _median(samples, figure):

@@ -1,4 +1,4 @@
-"""The jobs that rows are made of: trainers, exports, encoding loops and floors."""
+"""The jobs that rows are made of: trainers, exports, and encoding loops."""
 
 import sys
 from pathlib import Path
@@ -20,21 +20,11 @@ TRAIN_FLAGS = {
     "balanced": ("--algo", "unigram", "--objective", "balanced"),
 }
 
-_READ = """
-import sys
-for path in sys.argv[1:]:
-    with open(path, encoding="utf-8") as file:
-        while file.read(2**18): pass
-"""
 _HEAD = """
 import sys
 with open(sys.argv[1], "rb") as source, open(sys.argv[3], "wb") as head:
     head.write(source.read(int(sys.argv[2])) + source.readline())
 """
-
-
-def reading(*texts, needs=()):
-    return job("read and decode", PYTHON, "-c", _READ, *texts, needs=needs)
 
 
 def start_up(name, code, *arguments, needs=()):
@@ -82,10 +72,6 @@ class Workshop:
         """A peer running its export of our model."""
         suffix = {"sentencepiece": ".model", "tiktoken": ".tiktoken"}.get(name, ".json")
         return self.loop(name, self.export(trained, suffix), loop, text)
-
-    def loop_floor(self, loop, text):
-        arguments = (HERE / "encoding_loops.py", "floor", "", loop, text, THREADS)
-        return job("UTF-8 alone", PYTHON, *arguments, reports=True)
 
     def head(self, text, megabytes):
         path = self.work / f"{text.stem}-{megabytes}mb.txt"
