@@ -11,7 +11,6 @@ from cython.cimports.libc.string import memchr, memcmp, memcpy
 from cython.cimports.libcpp import bool as cpp_bool
 from cython.cimports.libcpp.algorithm import sort
 from cython.cimports.libcpp.vector import vector
-from cython.cimports.tokwb.kernel.utf8_lines import is_utf8, mark_lines
 from cython.cimports.tokwb.corpus.word_lists import (
     WordList,
     append_word,
@@ -32,6 +31,7 @@ from cython.cimports.tokwb.kernel.primitives import (
     prefetch,
     same_key,
 )
+from cython.cimports.tokwb.kernel.utf8_lines import is_utf8, mark_lines
 
 FIRST_BITS = cython.declare(cython.const[cython.int], 8)
 
