@@ -207,7 +207,7 @@ class Encoder:
         """Give the cache its full size, and the ids of every piece, taken as a word.
 
         A third of a text's distinct words are pieces. Split in one go, with the segmenter's tables
-        in the processor's cache, they cost a fraction of what they would one by one. It is put off
+        in the processor's cache, they cost less than they would one by one. It is put off
         until there has been as much text, so that a first call is quick.
         """
         self.short_bits = cache.FULL_BITS

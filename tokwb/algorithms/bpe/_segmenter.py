@@ -62,8 +62,8 @@ class MergeTable:
 @cython.cclass
 class BpeSegmenter(Segmenter):
     table: MergeTable
-    # A linked list, in which a merged token keeps its left part's place. The token at `count` merges
-    # with nothing, and closes the list into a ring, so that no step has to test for an end.
+    # A linked list, in which a merged token keeps its left part's place. The token at `count`
+    # merges with nothing, and closes the list into a ring, so that no step tests for an end.
     tokens: vector[Token]
     count: int32_t
     queue: priority_queue[int64_t]  # turns, negated because the largest comes out first
