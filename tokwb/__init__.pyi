@@ -32,6 +32,7 @@ from .analysis.inspection import (
     inspect as inspect,
 )
 from .analysis.shared_pieces import Overlap as Overlap, overlap as overlap
+from .analysis.token_counts import TokenCounts as TokenCounts, count_tokens as count_tokens
 from .analysis.tracing import Trace as Trace, trace as trace
 from .api.bulk import EncodedFiles as EncodedFiles, encode_files as encode_files
 from .api.conversion import Conversion as Conversion, convert as convert

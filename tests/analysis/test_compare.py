@@ -62,7 +62,11 @@ def test_only_disputed_pieces_are_coloured():
         patch.setenv("TERM", "xterm")
         patch.delenv("NO_COLOR", raising=False)
         print_comparison(make_console(file, width=80), tokwb.compare("abc", models=models))
-    assert re.findall(r"\x1b\[3[56]m(.*?)\x1b", file.getvalue()) == ["bc", "b", "c"]
+    shaded = re.findall(r"\x1b\[30;(\d+)m(.*?)\x1b", file.getvalue())
+    assert [piece for _, piece in shaded] == ["_a", "bc", "_a", "b", "c"]
+    agreed, second, agreed_too, second_too, third = (colour for colour, _ in shaded)
+    assert (agreed, second) == (agreed_too, second_too)
+    assert len({agreed, second, third}) == 3
 
 
 def test_a_normalising_model_is_aligned_and_marked_but_does_not_differ():

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Unpack
 
 from tokwb.algorithms.table import algorithm_of
-from tokwb.analysis.audit import FINDINGS, INTERMEDIATE, UNREACHABLE, UNUSED, audit
+from tokwb.analysis.audit.finding import Finding
+from tokwb.analysis.idle_pieces import FINDINGS, INTERMEDIATE, UNREACHABLE, UNUSED, idle_pieces
 from tokwb.api.loading import DEFAULT_MODEL, Model, load
 from tokwb.corpus.batches import read_batches
 from tokwb.corpus.read_options import Reading, ReadOptions
@@ -14,6 +15,7 @@ from tokwb.corpus.reading import Paths
 from tokwb.errors import TokwbError, check_choice, check_range
 from tokwb.limits import MAX_VOCAB_SIZE
 from tokwb.runtime.progress import Progress, silent
+from tokwb.text.notation import is_found
 from tokwb.tokenizer.protocol import Tokenizer
 from tokwb.vocabulary import Kind
 
@@ -58,6 +60,8 @@ class Inspection:
     intermediate: int | None
     unused: int | None
     pieces: tuple[PieceEntry, ...]
+    findings: tuple[Finding, ...] | None = None
+    """Of the audit, the worst first, if it was asked for."""
 
 
 _SORT_KEYS: dict[str, Callable[[PieceEntry], float | str | None]] = {
@@ -68,6 +72,7 @@ _SORT_KEYS: dict[str, Callable[[PieceEntry], float | str | None]] = {
     "rank": lambda entry: entry.rank,
     "count": lambda entry: None if entry.count is None else -entry.count,
 }
+AUDIT_EXAMPLES = 50
 SORT_ORDERS = tuple(_SORT_KEYS)
 SELECTIONS = (*FINDINGS, *(kind.value for kind in Kind if kind is not Kind.UNUSED))
 
@@ -80,25 +85,38 @@ def inspect(
     only: str | None = None,
     sort: str = "id",
     top: int | None = None,
+    audit: bool = False,
     threads: int | None = None,
     progress: Progress = silent,
     **reading: Unpack[Reading],
 ) -> Inspection:
-    """Describe and audit a vocabulary.
+    """Describe a vocabulary, and with `audit` find what someone who adopts it could regret.
 
-    `pieces` holds the first `top`, in the order `sort`, of those whose shown form contains
-    `search` and whose kind or finding is `only`.
+    `pieces` holds the first `top`, in the order `sort`, of those that contain `search`, as it is
+    shown or as real text, and whose kind or finding is `only`. A finding has `top` examples too.
     """
     tokenizer = load(model)
     _check_request(tokenizer, only, sort, top, has_corpus=files is not None)
     options, counts = ReadOptions(**reading), None
     if files is not None:
         counts = _count_tokens(tokenizer, read_batches(files, options, progress), threads)
-    entries = _entries(tokenizer, counts)
-    chosen = [entry for entry in entries if search in entry.piece and _is_selected(entry, only)]
+    idle = idle_pieces(tokenizer, counts)
+    entries = _entries(tokenizer, counts, idle)
+    chosen = [
+        entry
+        for entry in entries
+        if _is_selected(entry, only)
+        and is_found(search, entry.piece, tokenizer.piece_bytes(entry.id))
+    ]
     key = _SORT_KEYS[sort]
     chosen.sort(key=lambda entry: (key(entry) is None, key(entry)))
-    return _summary(tokenizer, entries, counts, tuple(chosen[:top]))
+    summary = _summary(tokenizer, entries, counts, tuple(chosen[:top]))
+    if not audit:
+        return summary
+    from tokwb.analysis.audit.checks import audit_findings  # its patterns take time to compile
+
+    examples = AUDIT_EXAMPLES if top is None else top
+    return replace(summary, findings=audit_findings(tokenizer, idle, counts, examples))
 
 
 def _is_selected(entry: PieceEntry, only: str | None) -> bool:
@@ -137,9 +155,10 @@ def _count_tokens(
     return counts
 
 
-def _entries(tokenizer: Tokenizer, counts: list[int] | None) -> list[PieceEntry]:
+def _entries(
+    tokenizer: Tokenizer, counts: list[int] | None, idle: Mapping[int, str]
+) -> list[PieceEntry]:
     vocabulary = tokenizer.vocabulary
-    findings = audit(tokenizer, counts)
     ranks = {merge.result: merge.rank for merge in reversed(vocabulary.merges)}
     return [
         PieceEntry(
@@ -150,7 +169,7 @@ def _entries(tokenizer: Tokenizer, counts: list[int] | None) -> list[PieceEntry]
             score=vocabulary.scores[id_] if vocabulary.scores and kind is Kind.TEXT else None,
             rank=ranks.get(id_),
             count=None if counts is None else counts[id_],
-            finding=findings.get(id_),
+            finding=idle.get(id_),
         )
         for id_, (piece, kind) in enumerate(zip(vocabulary.pieces, vocabulary.kinds, strict=True))
     ]

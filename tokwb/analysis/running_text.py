@@ -5,6 +5,7 @@ A token is placed on the last character that it covers. Two models then split a 
 exactly if they put as many tokens on each of its characters, which arrays can check at once.
 """
 
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -20,6 +21,8 @@ Flags = NDArray[np.bool_]
 
 # Unicode's line-breaking classes for ideographs, kana, and South East Asian scripts.
 WRITTEN_WITHOUT_SPACES = regex.compile(r"[\p{lb=ID}\p{lb=CJ}\p{lb=SA}\p{Tibetan}]")
+WORD_BEFORE = "x"
+"""A word is measured after this one: some tokenizers put a space first, and some do not."""
 
 
 class RunningText:
@@ -96,3 +99,14 @@ class Placer:
 
 def _characters_begun(piece: bytes) -> int:
     return len(piece) if piece.isascii() else sum(byte & 0xC0 != 0x80 for byte in piece)
+
+
+def in_context(words: Iterable[str]) -> list[str]:
+    return [f"{WORD_BEFORE} {word}" for word in words]
+
+
+def tokens_in_words(tokenizer: Tokenizer, words: list[str], threads: int) -> Integers:
+    """How many tokens each word takes, with the space before it."""
+    _, offsets = tokenizer.encode_flat(in_context(words), threads=threads)
+    lengths: Integers = np.diff(offsets) - len(tokenizer.encode(WORD_BEFORE))
+    return lengths.clip(0)

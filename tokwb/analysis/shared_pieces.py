@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from tokwb.analysis.models import Models, load_two
 from tokwb.api.loading import BUNDLED_MODELS
-from tokwb.text.notation import show
+from tokwb.text.notation import is_found, show
 from tokwb.vocabulary import Kind
 
 
@@ -30,7 +30,7 @@ def overlap(*, models: Models = BUNDLED_MODELS, search: str = "") -> Overlap:
         {
             shown: id_
             for piece, id_ in tokenizer.vocabulary.ids_of_kind(Kind.TEXT).items()
-            if search in (shown := show(piece))
+            if is_found(search, shown := show(piece), piece)
         }
         for tokenizer in named.values()
     )

@@ -22,6 +22,7 @@ COMMANDS = (
     "segment",
     "encode",
     "decode",
+    "tokens",
     "compare",
     "diff",
     "explain",

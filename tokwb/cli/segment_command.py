@@ -1,5 +1,7 @@
 """`tokwb segment`."""
 
+import sys
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -17,7 +19,8 @@ def command(
 ) -> None:
     """Print text as pieces, with _ at each word start.
 
-    Without TEXT, each line of the input is a document, and gets one line of output.
+    Without TEXT, each line of the input is a document, and gets one line of output. A terminal
+    shades the pieces in turn; elsewhere, or with NO_COLOR set, spaces part them.
 
     \b
     Examples:
@@ -27,7 +30,22 @@ def command(
     """
     tokenizer = options.load_or_default(model)
     shown = cache(tokenizer.shown_piece)
+    print_shaded = None if as_json else _shading_printer()
     for document, ids in encoding_options.encoded_documents(tokenizer, text, files, **settings):
         pieces = list(map(shown, ids))
+        if print_shaded:
+            print_shaded(pieces)
+            continue
         record = {"text": document, "pieces": pieces, "ids": ids}
         options.print_line(to_json(record) if as_json else " ".join(pieces), at_once=not files)
+
+
+def _shading_printer() -> Callable[[list[str]], None] | None:
+    """None unless the output is a terminal with colours. A pipe does not wait for rich to load."""
+    if not sys.stdout.isatty():
+        return None
+    from tokwb.views.shading import has_colour, shaded
+    from tokwb.views.terminal import make_console
+
+    console = make_console()
+    return (lambda pieces: console.print(shaded(pieces))) if has_colour(console) else None

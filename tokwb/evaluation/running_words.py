@@ -8,33 +8,27 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from tokwb.analysis.running_text import Flags, Integers, Placer, RunningText
+from tokwb.analysis.running_text import (
+    WORD_BEFORE,
+    Flags,
+    Integers,
+    Placer,
+    RunningText,
+    in_context,
+)
 from tokwb.evaluation.texts import integers, sum_rows
 from tokwb.tokenizer.protocol import Tokenizer
-
-_WORD_BEFORE = "x"
-
-
-def _in_context(words: Iterable[str]) -> list[str]:
-    return [f"{_WORD_BEFORE} {word}" for word in words]
-
-
-def tokens_in_words(tokenizer: Tokenizer, words: list[str], threads: int) -> Integers:
-    """How many tokens each word takes, with the space before it."""
-    _, offsets = tokenizer.encode_flat(_in_context(words), threads=threads)
-    lengths: Integers = np.diff(offsets) - len(tokenizer.encode(_WORD_BEFORE))
-    return lengths.clip(0)
 
 
 class RunningWords:
     """Words laid end to end. A way to cut them is a flag on each character that a cut follows."""
 
     def __init__(self, words: Iterable[str]) -> None:
-        self._text = RunningText(_in_context(words))
+        self._text = RunningText(in_context(words))
 
     def flag(self, cuts: Iterable[Sequence[int]]) -> Flags:
         """From each word's cuts, counted in characters: `fur ious ly` has 3 and 7."""
-        spaces = (self._text.starts + len(_WORD_BEFORE) + 1).tolist()
+        spaces = (self._text.starts + len(WORD_BEFORE) + 1).tolist()
         rows = zip(spaces, cuts, strict=True)
         return self._flags(integers(space + cut for space, row in rows for cut in row))
 

@@ -43,6 +43,11 @@ def show_apart(shown: str) -> str:
     return _code_point_escape(text[0]) + show(text[1:].encode())
 
 
+def is_found(search: str, shown: str, piece: bytes) -> bool:
+    """Whether a piece contains `search`, typed in the shown notation or as real text."""
+    return search in shown or search.encode(errors="surrogatepass") in piece
+
+
 def printable(text: str) -> str:
     """Escape whatever a terminal would act on or hide. For file names, messages and plain text."""
     if text.isprintable():

@@ -22,6 +22,7 @@ from tokwb.tokenizer.protocol import Span
 from tokwb.views import terminal
 from tokwb.views.json_text import to_json
 from tokwb.views.pieces import standing_alone, visible
+from tokwb.views.shading import FAINT_SHADES, SHADES
 from tokwb.vocabulary import Kind
 
 WORD_GAP = 3
@@ -31,7 +32,6 @@ WIDEST_WORD = 40
 LOSSY_MARK = "*"
 _DIFFER = "differ"
 _HEADING, _MUTED, _NOTABLE = map(Style.parse, (terminal.HEADING, terminal.MUTED, terminal.NOTABLE))
-_DISPUTED = Style(color="cyan"), Style(color="magenta")  # in turn, so that neighbours stand apart
 _UNKNOWN = Style(color="red", bold=True)
 _SPACE, _LINE_END = Segment(" "), Segment.line()
 _SEGMENTS_AT_ONCE = 1000
@@ -119,10 +119,10 @@ class _Layout:
 
 
 def _styled_pieces(row: Segmentation, disputed: list[bool]) -> list[Segment]:
-    def style(token: int) -> Style | None:
+    def style(token: int) -> Style:
         if row.kinds[token] == Kind.UNKNOWN:
             return _UNKNOWN
-        return _DISPUTED[token % 2] if disputed[token] else None
+        return (SHADES if disputed[token] else FAINT_SHADES)[token % 2]
 
     return [Segment(standing_alone(piece), style(at)) for at, piece in enumerate(row.pieces)]
 

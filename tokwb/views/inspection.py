@@ -1,13 +1,14 @@
 """A vocabulary, or the overlap of two, on the terminal."""
 
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 
 from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
 from tokwb.algorithms.table import algorithm_of
-from tokwb.analysis.audit import INTERMEDIATE, UNREACHABLE, UNUSED
+from tokwb.analysis.idle_pieces import INTERMEDIATE, UNREACHABLE, UNUSED
 from tokwb.analysis.inspection import Inspection, PieceEntry
 from tokwb.analysis.shared_pieces import Overlap
 from tokwb.text.notation import show
@@ -15,6 +16,8 @@ from tokwb.views.pieces import spaced, standing_alone
 from tokwb.views.terminal import (
     GAP,
     HEADING,
+    MUTED,
+    NOTABLE,
     make_table,
     percent,
     plain,
@@ -27,6 +30,7 @@ from tokwb.vocabulary import Kind
 EXAMPLES = 8
 OVERLAP_EXAMPLES = 40
 _WIDEST_PADDED_PIECE = 24
+_WIDEST_AUDIT = 160
 _MEANINGS = {
     UNREACHABLE: "no text can produce them",
     INTERMEDIATE: "only steps to longer merges",
@@ -38,7 +42,7 @@ def print_summary(console: Console, inspection: Inspection) -> None:
     """For an inspection that holds every piece."""
     console.print(plain(inspection.model, HEADING))
     print_table(console, make_table(["", ""], _facts(inspection).items()))
-    print_heading(console, "Audit")
+    print_heading(console, "Idle pieces")
     table = make_table([""] * 4, numeric=[1])
     has_merges = algorithm_of(inspection.algo).has_merges
     for finding, meaning in _MEANINGS.items():
@@ -46,6 +50,26 @@ def print_summary(console: Console, inspection: Inspection) -> None:
         if count is not None and (finding != INTERMEDIATE or has_merges):
             found = _longest_first(e for e in inspection.pieces if e.finding == finding)
             table.add_row(finding, f"{count:,}", meaning, Text(_examples(found, EXAMPLES // 2)))
+    print_table(console, table)
+
+
+def print_audit(console: Console, inspection: Inspection, *, every_example: bool) -> None:
+    """Each finding, over as many of its examples as fit on a line, or all of them."""
+    findings = inspection.findings or ()
+    heading = f"{inspection.model}: {inspection.algo}, {inspection.vocab_size:,} pieces"
+    console.print(plain(heading, HEADING))
+    table = make_table(["", ""])
+    margin = max(len(finding.kind) for finding in findings) + GAP
+    room = min(console.width, _WIDEST_AUDIT) - margin
+    for finding in findings:
+        examples = list(map(standing_alone, finding.examples))
+        ends = accumulate(cell_len(example) + GAP for example in examples)
+        fitting = len(examples) if every_example else max(1, sum(end <= room for end in ends))
+        label = Text(finding.kind.replace("_", " "), NOTABLE if finding.count else MUTED)
+        table.add_row(label, plain(finding.summary))
+        table.add_row("", plain((" " * GAP).join(examples[:fitting]), "cyan"))
+    if not {"loses_text", "rewrites_text", "white_space"} & {it.kind for it in findings}:
+        table.add_row(Text("lossless", MUTED), plain("All the text tried comes back exactly."))
     print_table(console, table)
 
 

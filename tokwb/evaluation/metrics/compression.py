@@ -4,10 +4,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from tokwb.analysis.running_text import Integers
+from tokwb.analysis.running_text import Integers, tokens_in_words
 from tokwb.evaluation.bootstrap import Draws, Metrics, exact, ratio
 from tokwb.evaluation.metrics.subject import Encoded
-from tokwb.evaluation.running_words import tokens_in_words
 from tokwb.evaluation.texts import sum_rows
 
 RENYI_ORDER = 2.5

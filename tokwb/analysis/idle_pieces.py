@@ -17,7 +17,7 @@ UNREACHABLE, INTERMEDIATE, UNUSED = FINDINGS = ("unreachable", "intermediate", "
 _NEVER_IN_UTF8 = frozenset([0xC0, 0xC1, *range(0xF5, 0x100)])
 
 
-def audit(tokenizer: Tokenizer, counts: Sequence[int] | None) -> dict[int, str]:
+def idle_pieces(tokenizer: Tokenizer, counts: Sequence[int] | None) -> dict[int, str]:
     """The finding for each id that has one. Without `counts` only the unreachable are found."""
     vocabulary = tokenizer.vocabulary
     gaps = (id_ for id_, kind in enumerate(vocabulary.kinds) if kind is Kind.UNUSED)

@@ -1,0 +1,1 @@
+"""What to know before adopting a tokenizer. Each check tries it, and names no token."""

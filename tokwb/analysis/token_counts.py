@@ -1,0 +1,178 @@
+"""`tokwb.count_tokens`: what files cost, as `wc` would say it."""
+
+import io
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from heapq import nlargest
+from typing import TextIO, Unpack, cast
+
+import numpy as np
+
+from tokwb.analysis.blocks import BLOCK_CHARACTERS, Block, blocks_of
+from tokwb.analysis.models import Models, load_named
+from tokwb.analysis.running_text import Integers, tokens_in_words
+from tokwb.api.loading import DEFAULT_MODEL
+from tokwb.corpus.documents import FileReader, small_text
+from tokwb.corpus.read_options import Reading, ReadOptions
+from tokwb.corpus.reading import Paths, find_files, holds_records, reading_progress
+from tokwb.errors import TokwbError, check_range
+from tokwb.limits import MAX_VOCAB_SIZE
+from tokwb.runtime.batching import batches_of_size
+from tokwb.runtime.progress import Progress, silent
+from tokwb.runtime.threads import map_in_order, thread_count
+from tokwb.tokenizer.protocol import Tokenizer
+
+MAX_TALLIED_WORDS = 1_000_000
+"""With more distinct words than this, the rarer half is forgotten, to bound the memory."""
+
+Batch = list[tuple[int, Block]]
+"""Blocks, each with the number of its file."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileTokens:
+    file: str
+    tokens: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class CostlyWord:
+    word: str
+    count: int
+    tokens: int
+    """Of all its occurrences together."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelTokens:
+    name: str
+    tokens: int
+    cost: float | None
+    """Of all the tokens, in the currency of the price; None without one."""
+    files: tuple[FileTokens, ...]
+    words: tuple[CostlyWord, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TokenCounts:
+    """The models in the order given. Each lists the same files, in the same order."""
+
+    models: tuple[ModelTokens, ...]
+
+
+def count_tokens(
+    files: Paths,
+    *,
+    models: Models = DEFAULT_MODEL,
+    price: float | Sequence[float] | None = None,
+    sort: bool = False,
+    top: int = 0,
+    threads: int | None = None,
+    progress: Progress = silent,
+    **reading: Unpack[Reading],
+) -> TokenCounts:
+    """The tokens of each file: of all its text as one document, or else of its records.
+
+    `price` is per million tokens, for all models or for each. `sort` puts the files that cost the
+    first model most first. `top` asks for that many words: those of several tokens that cost most.
+    """
+    check_range("--top", top, 0, MAX_VOCAB_SIZE)
+    threads, options, tokenizers = thread_count(threads), ReadOptions(**reading), load_named(models)
+    prices = _prices(price, len(tokenizers))
+    words: Counter[str] = Counter()
+    with options.notes:
+        paths = find_files(files, options)
+        blocks = _numbered_blocks(paths, options, progress)
+        batches = batches_of_size(blocks, 4 * BLOCK_CHARACTERS, lambda it: len(it[1].text), 64)
+        tallied = (_tally_words(batch, words) for batch in batches) if top else batches
+        totals, is_read = _add_up(tallied, list(tokenizers.values()), len(paths), threads)
+    order = np.argsort(-totals[0], kind="stable") if sort else np.arange(len(paths))
+    shown = order[is_read[order]].tolist()
+    rows = zip(tokenizers.items(), totals.tolist(), prices, strict=True)
+    return TokenCounts(
+        models=tuple(
+            ModelTokens(
+                name=name,
+                tokens=sum(tokens),
+                cost=None if its_price is None else sum(tokens) * its_price / 1e6,
+                files=tuple(FileTokens(file=paths[at], tokens=tokens[at]) for at in shown),
+                words=_costly_words(tokenizer, words, top, threads) if top else (),
+            )
+            for (name, tokenizer), tokens, its_price in rows
+        )
+    )
+
+
+def _prices(price: float | Sequence[float] | None, models: int) -> Sequence[float | None]:
+    if price is None:
+        return [None] * models
+    prices = list(price) if isinstance(price, Sequence) else [price]
+    if len(prices) not in (1, models):
+        raise TokwbError(f"give --price once, or once for each model ({models}), not {len(prices)}")
+    for each in prices:
+        if not isinstance(each, int | float) or not 0 <= each < math.inf:
+            raise TokwbError(f"--price must be a number, 0 or more, not {each!r}")
+    return prices * (models // len(prices))
+
+
+def _numbered_blocks(
+    paths: list[str], options: ReadOptions, progress: Progress
+) -> Iterator[tuple[int, Block]]:
+    """A file that can be read gives at least one block, though it be empty."""
+
+    def of_text(file: TextIO, name: str) -> Iterator[Block]:
+        cast(io.TextIOWrapper, file).reconfigure(newline="")  # CRLF costs what it costs
+        return blocks_of(file, name)
+
+    def of_records(documents: Iterator[str]) -> Iterator[Block]:
+        yield Block("", "")
+        yield from (Block("", document) for document in documents)
+
+    reader, on_bytes = FileReader(options, of_text, of_records), reading_progress(paths, progress)
+    as_they_are = replace(options, whole_files=True, field=None, include=(), exclude=())
+    for number, path in enumerate(paths):
+        text = None if holds_records(path, options) else small_text(path, as_they_are, on_bytes)
+        for block in reader.read(path, on_bytes) if text is None else [Block("", text)]:
+            yield number, block
+
+
+def _add_up(
+    batches: Iterator[Batch], tokenizers: list[Tokenizer], files: int, threads: int
+) -> tuple[Integers, np.ndarray]:
+    """Each tokenizer's total for each file, and which files were read."""
+
+    def count(batch: Batch) -> tuple[list[int], list[Integers]]:
+        texts = [text for _, (context, new) in batch for text in (context + new, context)]
+        sizes = (np.diff(tokenizer.encode_flat(texts, threads=1)[1]) for tokenizer in tokenizers)
+        return [number for number, _ in batch], [size[::2] - size[1::2] for size in sizes]
+
+    totals, is_read = np.zeros((len(tokenizers), files), np.int64), np.zeros(files, np.bool_)
+    for numbers, counts in map_in_order(count, batches, threads):
+        np.add.at(totals, (slice(None), numbers), counts)
+        is_read[numbers] = True
+    return totals, is_read
+
+
+def _tally_words(batch: Batch, words: Counter[str]) -> Batch:
+    for _, block in batch:
+        words.update(block.text.split())
+    if len(words) > MAX_TALLIED_WORDS:
+        kept = dict(words.most_common(MAX_TALLIED_WORDS // 2))
+        words.clear()
+        words.update(kept)
+    return batch
+
+
+def _costly_words(
+    tokenizer: Tokenizer, words: Counter[str], top: int, threads: int
+) -> tuple[CostlyWord, ...]:
+    lengths = tokens_in_words(tokenizer, list(words), threads).tolist()
+    costs = (
+        (word, count, count * length)
+        for (word, count), length in zip(words.items(), lengths, strict=True)
+        if length > 1
+    )
+    costliest = nlargest(top, costs, key=lambda cost: cost[2])
+    return tuple(CostlyWord(word=word, count=n, tokens=tokens) for word, n, tokens in costliest)
