@@ -55,8 +55,10 @@ def resize(model, texts, vocab):
 
 
 def check_lossless_and_exportable(tokenizer, corpus, folder):
+    tokenizer.save(folder / "own.tokwb.json")  # to sentencepiece itself, U+2581 is a space
+    imported = tokwb.load(folder / "own.tokwb.json")
     for text in AWKWARD_TEXTS:
-        assert tokenizer.decode(tokenizer.encode(text)) == text
+        assert imported.decode(imported.encode(text)) == text
     names = ["tokenizer.json"] + ["m.model"] * (not tokenizer.vocabulary.rules.byte_level)
     for name in names:
         assert tokwb.convert(tokenizer, folder / name, verify=corpus).verified

@@ -18,12 +18,12 @@ PIPELINES = {"SmolLM2": "HuggingFaceTB/SmolLM2-135M-Instruct", "T5": "google-t5/
 PEER = """
 import sys
 from itertools import islice
-from transformers import AutoTokenizer
+from transformers import PreTrainedTokenizerFast  # AutoTokenizer drops SmolLM2's Digits step
 name, corpus, vocab, output = sys.argv[1:]
 with open(corpus, encoding="utf-8") as file:
     lines = (line.removesuffix("\\n") for line in file)
     batches = iter(lambda: list(islice(lines, 1000)), [])
-    old = AutoTokenizer.from_pretrained(name)
+    old = PreTrainedTokenizerFast.from_pretrained(name)
     new = old.train_new_from_iterator(batches, int(vocab), show_progress=False)
 new.save_pretrained(output)
 """

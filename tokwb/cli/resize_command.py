@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from tokwb.algorithms.table import algorithm_of
-from tokwb.api.conversion import model_paths, output_format
+from tokwb.api.conversion import model_paths
 from tokwb.api.resizing import resize
 from tokwb.cli import corpus_options, options
 from tokwb.cli.messages import is_quiet, progress_bars
@@ -20,6 +20,7 @@ from tokwb.cli.model_output import (
     show_how_to_use,
 )
 from tokwb.formats.native import SUFFIX
+from tokwb.interchange.table import format_of_output
 from tokwb.reference.foreign import ForeignTokenizer
 from tokwb.runtime.files import check_output, keeping_backup, write_whole
 from tokwb.text.notation import printable
@@ -74,7 +75,7 @@ def command(
     inputs, old = options.files_read(sources, settings), options.load_or_default(model)
     read = [*inputs, *model_paths(model or old)]
     path = _default_path(old, model, sources, vocab) if output is None else output
-    check_output(path, read, folder=output_format(path) == "transformers")
+    check_output(path, read, folder=format_of_output(path).is_folder)
     shrinks = vocab is not None and vocab < old.vocab_size + len(settings["special"])
     map_paths = {"old_ids": f"{_stem(path)}.old-ids.json"}
     map_paths |= {"id_map": f"{_stem(path)}.id-map.json"} if shrinks else {}
@@ -124,14 +125,13 @@ def _imported_plainly(old: Tokenizer) -> bool:
 
 def _stem(model_path: str) -> str:
     """`small.tokwb.json`, `small.model` and `small/` all give `small`."""
-    if output_format(model_path) == "transformers":
+    target = format_of_output(model_path)
+    if target.is_folder:
         is_named = os.path.basename(os.path.normpath(model_path)).strip(".")
-        stem = os.path.normpath(model_path) if is_named else os.path.abspath(model_path)
-    elif output_format(model_path) == "tokwb":
-        stem = model_path[: -len(SUFFIX)]
-    else:
-        stem = os.path.splitext(model_path)[0]
-    return stem
+        return os.path.normpath(model_path) if is_named else os.path.abspath(model_path)
+    if target.suffix == SUFFIX:
+        return model_path[: -len(SUFFIX)]
+    return os.path.splitext(model_path)[0]
 
 
 def _save_with_map(ids: object, save: Callable[[], object], map_path: str) -> None:
