@@ -100,6 +100,7 @@ def test_sentencepiece_model(trained, texts, tmp_path, capfd, name):
     assert capfd.readouterr() == ("", "")
     texts = [text for text in texts if name != "nfkc" or "\u0301\u0323" not in text]
     texts.append("\u0628\u0651\u064e")  # marks in the order typed, which a normal form swaps
+    texts += ["ｶﾞｲﾄﾞﾌﾞｯｸ ﾊﾟカﾞ", "ㄱㅏㄳ 가ㄳ ﾡￂ", "ａ\u0301 ﬁ\u0308 ℯ\u0323\u0302 ê\u0323"]
     library = sentencepiece.SentencePieceProcessor(str(path))
     assert library.encode(texts) == ours.encode_batch(texts)
     assert library.decode(library.encode(texts)) == [ours.decode(ours.encode(t)) for t in texts]

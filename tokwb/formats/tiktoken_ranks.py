@@ -130,13 +130,13 @@ def _merges(ranks: Ranks) -> tuple[Merge, ...]:
         raise TokwbError(f"it has a piece of over {MAX_PIECE_BYTES} bytes, the limit")
     rank_of = ranks.get
     merges = [
-        Merge(rank, left, right, rank)
+        (rank, left, right, rank)
         for piece, rank in ranks.items()
         for cut in range(1, len(piece))
         if (left := rank_of(piece[:cut])) is not None
         and (right := rank_of(piece[cut:])) is not None
     ]
-    return tuple(sorted(merges))
+    return tuple(map(Merge._make, sorted(merges)))
 
 
 def _our_pattern(pattern: str, ranks: Ranks) -> str:

@@ -5,9 +5,11 @@ Our own kernels run them, and tiktoken checks what is written.
 
 import os
 from codecs import BOM_UTF8
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from tokwb.algorithms.validation import validate
 from tokwb.errors import TokwbError, import_extra
 from tokwb.formats import tekken, tiktoken_ranks
 from tokwb.formats.description import Limit, unicode_limits
@@ -19,7 +21,7 @@ from tokwb.interchange.importing import imported
 from tokwb.interchange.record import Export, ModelFile, Request
 from tokwb.reference.libraries import library_errors
 from tokwb.text.patterns import NAMED_PATTERNS, as_one_pattern
-from tokwb.tokenizer.making import make_tokenizer
+from tokwb.tokenizer.making import trusting_tokenizer
 from tokwb.tokenizer.protocol import Tokenizer
 from tokwb.vocabulary import Kind, Vocabulary
 
@@ -39,7 +41,7 @@ def read_tiktoken(file: ModelFile) -> Tokenizer:
             f"tokwb convert -m {file.path} --pattern PATTERN -o NAME.tokwb.json"
         )
     vocabulary = tiktoken_ranks.to_vocabulary(ranks, encoding)
-    return make_tokenizer(with_settings(vocabulary, file.settings.merged), file.name)
+    return _tokenizer(with_settings(vocabulary, file.settings.merged), file.name)
 
 
 def _encoding_beside(path: str) -> Encoding | None:
@@ -60,12 +62,18 @@ def read_named(name: str, spec: str) -> Tokenizer:
         library = tiktoken.get_encoding(name)
     # These attributes are private, but tiktoken's own README builds new encodings from them.
     encoding = Encoding(library._pat_str, library._special_tokens)
-    return make_tokenizer(tiktoken_ranks.to_vocabulary(library._mergeable_ranks, encoding), spec)
+    return _tokenizer(tiktoken_ranks.to_vocabulary(library._mergeable_ranks, encoding), spec)
 
 
 def read_tekken(file: ModelFile) -> Tokenizer:
     vocabulary = tekken.parse(file.document)
-    return make_tokenizer(with_settings(vocabulary, file.settings.merged), file.name)
+    return _tokenizer(with_settings(vocabulary, file.settings.merged), file.name)
+
+
+def _tokenizer(vocabulary: Vocabulary, name: str) -> Tokenizer:
+    """Merges are made from the pieces, so they need no check; it would double the time to load."""
+    validate(replace(vocabulary, merges=()))
+    return trusting_tokenizer(vocabulary, name)
 
 
 def write_tiktoken(request: Request) -> Export:

@@ -37,7 +37,11 @@ def write(request: Request) -> Export:
     if not settings.tokenizer_class:
         config = _plain_config(request.source, settings)
         return _like_file(request, files, config, settings, limits)
-    original = auto_tokenizer({**files, **settings.published}, settings.network, _PURPOSE)
+    try:
+        original = auto_tokenizer({**files, **settings.published}, settings.network, _PURPOSE)
+    except TokwbError as error:
+        limits.append(Limit(f"{PLAIN_CLASS} takes the place of its class: {error}."))
+        return _like_file(request, files, _plain_config(request.source, settings), settings, limits)
     name = settings.config.get("tokenizer_class") or type(original).__name__
     config = settings.config | {"tokenizer_class": name}
     if settings.published:
@@ -74,7 +78,9 @@ def _plain_config(source: Tokenizer, settings: FolderSettings) -> Document:
     given_lists = set(TOKEN_LISTS) if given & set(TOKEN_LISTS) else set()
     implied = plain_config(source.vocabulary).items()
     config = {key: value for key, value in implied if key not in given | given_lists}
-    return config | settings.config | {"tokenizer_class": PLAIN_CLASS}
+    config |= settings.config | {"tokenizer_class": PLAIN_CLASS}
+    config.pop("auto_map", None)  # it would name a class of the model's own
+    return config
 
 
 def _implied_by_class(library: Any) -> Document:
