@@ -132,3 +132,11 @@ def test_objectives_do_not_share_a_default_name(run, prose):
         "prose.unigram-400.tokwb.json",
         "prose.unigram-compression-400.tokwb.json",
     ]
+
+
+def test_help_groups_the_commands_by_job(run):
+    jobs = run("--help").stdout.partition("Make a tokenizer:")[2].split("\n\n")
+    listed = [re.findall(r"(?m)^  (\w+)  ", job) for job in jobs]
+    assert listed[0] == ["train", "count", "resize", "convert"]
+    assert listed[-1] == ["eval", "lm"]
+    assert sorted(name for job in listed for name in job) == sorted(COMMANDS)

@@ -17,23 +17,13 @@ from tokwb.cli.messages import discard_output, report_error, report_warning
 from tokwb.errors import TokwbError, TokwbWarning
 from tokwb.version import __version__
 
-COMMANDS = (
-    "train",
-    "segment",
-    "encode",
-    "decode",
-    "tokens",
-    "compare",
-    "diff",
-    "explain",
-    "trace",
-    "inspect",
-    "eval",
-    "lm",
-    "convert",
-    "resize",
-    "count",
-)
+JOBS = {
+    "Make a tokenizer": ("train", "count", "resize", "convert"),
+    "Use one": ("segment", "encode", "decode", "tokens"),
+    "Understand them": ("compare", "diff", "explain", "inspect", "trace"),
+    "Find out which is better": ("eval", "lm"),
+}
+COMMANDS = tuple(name for names in JOBS.values() for name in names)
 _CALLED_ELSEWHERE = {
     "tokenize": "segment",
     "split": "segment",
@@ -66,6 +56,15 @@ class LazyGroup(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return _command(cmd_name) if cmd_name in COMMANDS else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        room = formatter.width - width - 4
+        for job, names in JOBS.items():
+            with formatter.section(job):
+                formatter.write_dl(
+                    [(name.ljust(width), _command(name).get_short_help_str(room)) for name in names]
+                )
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
@@ -117,7 +116,8 @@ def tokwb() -> None:
 
 
 def _unwind(number: int, _: object) -> NoReturn:
-    signal.signal(number, signal.SIG_IGN)  # a closing terminal and its shell each send one
+    if number != signal.SIGTERM:  # a closing terminal and its shell each send a hangup
+        signal.signal(number, signal.SIG_IGN)
     sys.exit(128 + number)
 
 
