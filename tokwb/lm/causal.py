@@ -81,7 +81,12 @@ class NextToken(Pretraining):
             "fused": True,
         }
         return [
-            Muon([weight for weight in body if weight.ndim == 2], size.matrix_rate, size.momentum),
+            Muon(
+                [weight for weight in body if weight.ndim == 2],
+                size.matrix_rate,
+                size.momentum,
+                size.muon_iterations,
+            ),
             AdamW([weight for weight in body if weight.ndim == 1], size.vector_rate, **adam),
             RowAdagrad(tables, size.embedding_rate)
             if self.softmax.is_sampled

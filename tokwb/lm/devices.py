@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from typing import Any
+from contextlib import contextmanager
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from tokwb.errors import TokwbError, import_extra
 from tokwb.runtime.threads import thread_count
@@ -46,10 +46,20 @@ def computing(
         torch.set_num_threads(before)
 
 
-def mixed_precision(device: torch.device) -> AbstractContextManager[Any]:
+def has_bfloat16(device: torch.device) -> bool:
+    return device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
+
+
+@contextmanager
+def mixed_precision(device: torch.device) -> Iterator[None]:
     """Multiply in bfloat16 on the GPUs that are made for it. Weights stay in float32."""
-    is_fast = device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
-    return torch.autocast("cuda" if is_fast else "cpu", torch.bfloat16, enabled=is_fast)
+    if not has_bfloat16(device):
+        yield
+        return
+    # cuDNN's attention makes a new plan for each length, and nearly every batch has another.
+    kernels = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+    with torch.autocast("cuda", torch.bfloat16), sdpa_kernel(kernels):
+        yield
 
 
 def on_device(values: ArrayLike, device: torch.device) -> Tensor:

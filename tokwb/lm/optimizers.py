@@ -8,20 +8,21 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
+from tokwb.lm.devices import has_bfloat16
+
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
-_NEWTON_SCHULZ_STEPS = 5
 
 
-def orthogonalized(matrices: Tensor) -> Tensor:
+def orthogonalized(matrices: Tensor, iterations: int) -> Tensor:
     """For each wide matrix U S V', about U V', by Newton-Schulz iteration (Jordan and others).
 
     X <- a X + (b A + c A^2) X with A = X X', which moves every singular value towards 1.
     """
     a, b, c = _NEWTON_SCHULZ
     x = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-7)
-    if x.is_cuda and torch.cuda.get_device_capability(x.device)[0] >= 8:
+    if has_bfloat16(x.device):
         x = x.bfloat16()
-    for _ in range(_NEWTON_SCHULZ_STEPS):
+    for _ in range(iterations):
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
     return x.to(matrices.dtype)
@@ -34,7 +35,10 @@ class Muon(Optimizer):
     This one stacks the matrices of each shape.
     """
 
-    def __init__(self, matrices: Iterable[Tensor], lr: float, momentum: float) -> None:
+    def __init__(
+        self, matrices: Iterable[Tensor], lr: float, momentum: float, iterations: int = 5
+    ) -> None:
+        self._iterations = iterations
         by_shape = defaultdict(list)
         for matrix in matrices:
             by_shape[matrix.shape].append(matrix)
@@ -52,7 +56,8 @@ class Muon(Optimizer):
             state["velocity"].lerp_(gradients, 1 - momentum)
             ahead = gradients.lerp_(state["velocity"], momentum)
             rows, columns = matrices[0].shape
-            moves = orthogonalized(ahead.mT).mT if rows > columns else orthogonalized(ahead)
+            moves = orthogonalized(ahead.mT if rows > columns else ahead, self._iterations)
+            moves = moves.mT if rows > columns else moves
             rate = group["lr"] * max(1, rows / columns) ** 0.5
             torch._foreach_add_(matrices, moves.contiguous().unbind(), alpha=-rate)
 

@@ -28,6 +28,7 @@ class Size:
     embedding_rate: float
     vector_rate: float = 0.01
     momentum: float = 0.9
+    muon_iterations: int = 5
     embedding_deviation: float = 0.3
     output_gain: float = 0.1
     output_rate: float | None = None

@@ -32,13 +32,7 @@ class SoftmaxLoss(nn.Module):
         """The mean loss of `hidden` (tokens, width) under the output layer `table`."""
         device = hidden.device
         if not self.is_sampled:
-            logits = functional.linear(hidden, table)
-            # Autocast would copy the logits, the largest array of a step, to float32.
-            with torch.autocast(device.type, enabled=False):
-                losses = functional.cross_entropy(
-                    logits, on_device(targets, device), reduction="none"
-                )
-            return losses.float().sum() / max(1, len(targets))
+            return _full_loss(hidden, table, on_device(targets, device)) / max(1, len(targets))
         # Column 0 is a spare, for the targets that were not drawn.
         drawn = np.flatnonzero(torch.rand(len(self._keep)).numpy() < self._keep)
         column_of = np.zeros(len(self._keep), np.int64)
@@ -51,3 +45,13 @@ class SoftmaxLoss(nn.Module):
         columns = on_device(column_of[targets], device)
         logits.scatter_(1, columns[:, None], (hidden * target_rows).sum(1, keepdim=True))
         return functional.cross_entropy(logits, columns, reduction="sum") / max(1, len(targets))
+
+
+def _full_loss(hidden: Tensor, table: Tensor, targets: Tensor) -> Tensor:
+    # A GPU multiplies several times faster where the rows are a multiple of 64.
+    spare = -len(table) % 64
+    offsets = functional.pad(table.new_zeros(len(table)), (0, spare), value=-torch.inf)
+    logits = functional.linear(hidden, functional.pad(table, (0, 0, 0, spare)), offsets)
+    # Autocast would copy the logits, the largest array of a step, to float32.
+    with torch.autocast(hidden.device.type, enabled=False):
+        return functional.cross_entropy(logits, targets, reduction="none").float().sum()
