@@ -4,7 +4,18 @@ from importlib import import_module
 
 import click
 
-COMMANDS = ("rank", "train", "score", "generate", "scale", "fill", "finetune", "heads", "probe")
+COMMANDS = (
+    "rank",
+    "train",
+    "score",
+    "generate",
+    "scale",
+    "adapt",
+    "fill",
+    "finetune",
+    "heads",
+    "probe",
+)
 
 
 class _Group(click.Group):

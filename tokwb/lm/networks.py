@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -58,14 +59,14 @@ def load_network(
     Weights that the files lack are an error, but with `new_head` those outside the body start anew.
     """
     name, target = os.fspath(spec), device_named(device)
-    folder = _network_folder(name)
+    folder = network_folder(name)
     tokenizer = load(name if name.startswith(HUB_PREFIX) else os.path.join(folder, ""))
     with quiet_transformers(), library_errors(f"cannot load the network {name}"):
-        config = _read_config(name, folder)
+        config = read_config(name, folder)
         # `from_pretrained` passes settings on to a config only if it reads that itself.
         for key in [key for key in settings if hasattr(config, key)]:
             setattr(config, key, settings.pop(key))
-        model, report = (auto_class or _saved_class(name, config)).from_pretrained(
+        model, report = (auto_class or saved_class(name, config)).from_pretrained(
             folder,
             config=config,
             use_safetensors=True,
@@ -97,7 +98,7 @@ def quiet_transformers() -> Iterator[None]:
             logging.enable_progress_bar()
 
 
-def _network_folder(name: str) -> str:
+def network_folder(name: str) -> str:
     if os.path.isdir(name):
         folder = name
     elif name.startswith(HUB_PREFIX):
@@ -108,14 +109,14 @@ def _network_folder(name: str) -> str:
         raise TokwbError(
             f"{name} is no network: it has no {CONFIG_FILE}; make one with tokwb lm train"
         )
-    if not all(os.path.isfile(os.path.join(folder, file)) for file in _weight_files(name, folder)):
+    if not all(os.path.isfile(os.path.join(folder, file)) for file in weight_files(name, folder)):
         raise _not_safetensors(name)
     if os.path.exists(os.path.join(folder, "adapter_config.json")):
         raise TokwbError(f"{name} holds an adapter; merge it into its network with peft first")
     return folder
 
 
-def _weight_files(name: str, folder: str) -> list[str]:
+def weight_files(name: str, folder: str) -> list[str]:
     index = os.path.join(folder, INDEX_FILE)
     if not os.path.isfile(index):
         return [WEIGHTS_FILE]
@@ -134,22 +135,21 @@ def _not_safetensors(name: str) -> TokwbError:
 
 
 def _download(name: str) -> str:
-    from tokwb.interchange.hub import _fetch, _named_errors
+    """The hub's cache keeps a repository's files in one folder, so the weights join the rest."""
+    from tokwb.interchange import hub
 
-    repository = name.removeprefix(HUB_PREFIX)
-    with _named_errors(repository), hushed():
-        config = _fetch(repository, CONFIG_FILE)
-        if config is None:
-            raise TokwbError(f"{name} is no network: it has no {CONFIG_FILE}")
-        folder = os.path.dirname(config)
-        _fetch(repository, "generation_config.json")
-        if not _fetch(repository, WEIGHTS_FILE) and _fetch(repository, INDEX_FILE):
-            for file in _weight_files(name, folder):
-                _fetch(repository, file)
+    spec = name.removeprefix(HUB_PREFIX)
+    folder, place = hub.download(spec), hub.parse_place(spec)
+    with hub._named_errors(name), hushed():
+        fetch = partial(hub._fetch, place, hub._fault_in_reaching(place) is not None)
+        fetch("generation_config.json")
+        if not fetch(WEIGHTS_FILE) and fetch(INDEX_FILE):
+            for file in weight_files(name, folder):
+                fetch(file)
     return folder
 
 
-def _read_config(name: str, folder: str) -> Any:
+def read_config(name: str, folder: str) -> Any:
     stored = read_json(os.path.join(folder, CONFIG_FILE))
     model_type = str(stored.get("model_type"))
     if model_type in _OWN_MODEL_TYPES:
@@ -175,7 +175,7 @@ def _without_code(settings: Mapping[str, Any]) -> Any:
     }
 
 
-def _saved_class(name: str, config: Any) -> Any:
+def saved_class(name: str, config: Any) -> Any:
     saved = getattr(transformers, next(iter(config.architectures or ()), "?"), None)
     if isinstance(saved, type) and issubclass(saved, transformers.PreTrainedModel):
         return saved

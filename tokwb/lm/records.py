@@ -164,3 +164,20 @@ class Scaling:
     runs: tuple[ScaleRun, ...]
     fits: tuple[PowerLaw, ...]
     signature: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Adaptation:
+    """What `adapt` wrote."""
+
+    network: str
+    model: str
+    output: str
+    kept: int
+    """Pieces that have their old rows."""
+    added: int
+    """Pieces whose rows are new, and have yet to be trained."""
+    dropped: int
+    """Old pieces that are gone."""
+    parameters: int
+    parameters_before: int
