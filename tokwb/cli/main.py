@@ -133,5 +133,8 @@ def main() -> None:
     gc.set_threshold(200_000)
     # Once NumPy is imported, the threads of its BLAS would spin for work, on cores that ours need.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "10")
+    # Checking a folder imports transformers, which would spend seconds on torch if it could.
+    if "lm" not in sys.argv:
+        sys.modules.setdefault("torch", None)  # type: ignore[arg-type]
     atexit.register(gc.freeze)
     tokwb(prog_name="tokwb", windows_expand_args=False)
