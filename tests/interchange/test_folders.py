@@ -5,6 +5,7 @@ import pickle
 import sys
 
 import pytest
+import toy_models
 import transformers
 from foreign_models import BERT_VOCAB, like_roberta, sentencepiece_model
 from model_folders import CHAT, LINES, TEMPLATE, like_llama, roberta_folder, write
@@ -121,6 +122,11 @@ def test_a_network_in_the_target_that_would_change_the_ids_stops_the_export(ours
     with pytest.raises(TokwbError, match="would change"):
         ours.save(tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["config.json"]
+
+
+def test_an_unknown_token_that_the_file_has_not_added_keeps_its_role(tmp_path):
+    toy_models.bert(tmp_path, "un", "##fun").save(tmp_path / "out")
+    assert AutoTokenizer.from_pretrained(tmp_path / "out").unk_token_id == 0
 
 
 def with_prefix_space(folder):

@@ -58,6 +58,8 @@ class FolderSettings:
         if templates := self._template_files():
             named = [{"name": name, "template": text} for name, text in templates.items()]
             merged["chat_template"] = templates["default"] if [*templates] == ["default"] else named
+        elif processors := self._parsed(PROCESSOR_TEMPLATE_FILE).get("chat_template"):
+            merged.setdefault("chat_template", processors)
         return merged
 
     @property
@@ -71,7 +73,11 @@ class FolderSettings:
         decoder = self.config.get("added_tokens_decoder")
         if isinstance(decoder, dict):
             for id_, token in decoder.items():
-                if id_.isdecimal() and isinstance(token, dict) and "content" in token:
+                if (
+                    id_.isdecimal()
+                    and isinstance(token, dict)
+                    and type(token.get("content")) is str
+                ):
                     yield token | {"id": int(id_)}
         else:
             added = self._parsed(ADDED_TOKENS_FILE)

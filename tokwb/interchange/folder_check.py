@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tokwb.errors import TokwbError
-from tokwb.formats.folder_settings import FolderSettings
+from tokwb.formats.folder_settings import PROCESSOR_TEMPLATE_FILE, FolderSettings
 from tokwb.reference.libraries import hushed, library_errors
 
 TEXT, SECOND_TEXT = "Hello world, it's 2024.", " And a second  text"
@@ -38,8 +38,12 @@ def check_like_source(result: Any, source: Any) -> None:
 def check_like_file(result: Any, library: Any, settings: FolderSettings) -> None:
     """`library` is the result's tokenizer.json in `tokenizers`, and `settings` are the source's."""
     _require_same("its number of tokens", library.get_vocab_size(), len(result))
-    if isinstance(template := settings.merged.get("chat_template"), str):
+    template = settings.merged.get("chat_template")
+    if isinstance(template, str) and PROCESSOR_TEMPLATE_FILE not in settings.files:
         _require_same("its chat template", template, result.chat_template)
+    # A token with a role, such as `[UNK]`, is read out of text even if the file only has its id.
+    own = {token.content for token in library.get_added_tokens_decoder().values()}
+    library.add_special_tokens([token for token in result.get_added_vocab() if token not in own])
     library.no_padding()
     library.no_truncation()
     with hushed(), library_errors("transformers cannot run the result", may_panic=True):

@@ -28,8 +28,8 @@ def as_transformers_would(
     """`read` opens the folder's tokenizer file as it stands."""
     settings = file.settings
     by_class = f"its class ({settings.tokenizer_class})"
-    if entry.rebuilt_by_transformers:
-        return _built_or_refused(file, by_class) if settings.tokenizer_class else read()
+    if entry.rebuilt_by_transformers and settings.tokenizer_class:
+        return _built_or_refused(file, by_class)
     try:
         own = read()
     except TokwbError:
@@ -37,6 +37,9 @@ def as_transformers_would(
             raise
         return _built_or_refused(file, by_class)  # the class knows how such files cut text
     if not isinstance(own, JsonTokenizer):
+        for token in settings.named_tokens():
+            if own.id_of(token["content"]) is None:
+                return _built_or_refused(file, f"the added token {token['content']!r}")
         return own
     if setting := overruling_setting(own.pipeline, settings):
         return _built_or_refused(file, f"{setting} in its settings")

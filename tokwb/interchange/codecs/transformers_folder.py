@@ -33,7 +33,7 @@ def write(request: Request) -> Export:
     """A class that the source names is kept, unless it would build something else from the file."""
     content, limits = content_of(request.source)
     settings = _settings(request.source)
-    files = {**settings.files, JSON_FILE: content}
+    files = {**settings.published, **settings.files, JSON_FILE: content}
     if not settings.tokenizer_class:
         config = _plain_config(request.source, settings)
         return _like_file(request, files, config, settings, limits)
@@ -45,7 +45,7 @@ def write(request: Request) -> Export:
     name = settings.config.get("tokenizer_class") or type(original).__name__
     config = settings.config | {"tokenizer_class": name}
     if settings.published:
-        export, result = _export(request, {**settings.published, **files}, config, limits)
+        export, result = _export(request, files, config, limits)
         check_like_source(result, original)
         expected = partial(encode_with, original.backend_tokenizer, reads_special=False)
         return export._replace(expected=expected, encode_special=None)
