@@ -32,22 +32,39 @@ def with_gigabpe(corpus, vocab, threads, output):
 
 def byte_level_with_tokenizers(corpus, vocab, threads, output):
     """The threads of tokenizers are set by RAYON_NUM_THREADS."""
-    from tokenizers import Tokenizer, models, pre_tokenizers, trainers
+    from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
     tokenizer = Tokenizer(models.BPE())
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = decoders.ByteLevel()
     alphabet = pre_tokenizers.ByteLevel.alphabet()
     trainer = trainers.BpeTrainer(vocab_size=vocab, initial_alphabet=alphabet, show_progress=False)
     tokenizer.train([corpus], trainer)
     tokenizer.save(output)
 
 
+def unigram_with_tokenizers(corpus, vocab, threads, output):
+    """On bytes, since its trainer has no byte fallback."""
+    from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+
+    tokenizer = Tokenizer(models.Unigram())
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = decoders.ByteLevel()
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    trainer = trainers.UnigramTrainer(
+        vocab_size=vocab, initial_alphabet=alphabet, show_progress=False
+    )
+    tokenizer.train([corpus], trainer)
+    tokenizer.save(output)
+
+
 def wordpiece_with_tokenizers(corpus, vocab, threads, output):
-    from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, trainers
+    from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
 
     tokenizer = Tokenizer(models.WordPiece(unk_token="[UNK]"))
     tokenizer.normalizer = normalizers.BertNormalizer(lowercase=False)
     tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    tokenizer.decoder = decoders.WordPiece()
     special = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
     trainer = trainers.WordPieceTrainer(
         vocab_size=vocab, special_tokens=special, show_progress=False
@@ -61,6 +78,7 @@ TRAINERS = {
     "sentencepiece-bpe": partial(with_sentencepiece, "bpe"),
     "gigabpe-byte-level": with_gigabpe,
     "tokenizers-byte-level": byte_level_with_tokenizers,
+    "tokenizers-unigram": unigram_with_tokenizers,
     "tokenizers-wordpiece": wordpiece_with_tokenizers,
 }
 
