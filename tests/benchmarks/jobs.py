@@ -38,16 +38,17 @@ def job(name, *command, **details):
 
 
 class Runner:
-    def __init__(self, work, keep_all=False):
+    def __init__(self, work, keep_all=False, threads=THREADS):
+        """Jobs are held to the first `threads` cores, or may use all if that is None."""
         self._keep_all = keep_all
         # `tokwb compare` loads the models of the current folder, so commands run in an empty one.
         self._folder = work / "empty"
         self._folder.mkdir(parents=True, exist_ok=True)
-        self._environment = os.environ | {"RAYON_NUM_THREADS": str(THREADS)}
+        self._environment = os.environ | ({"RAYON_NUM_THREADS": str(threads)} if threads else {})
         self._environment.pop("PYTHONDONTWRITEBYTECODE", None)
         self._last = {}
         if hasattr(os, "sched_setaffinity"):
-            os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:THREADS])
+            os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:threads])
 
     def run(self, job):
         """One sample: `seconds`, `peak_mb` and what the job reports, or else `error`."""

@@ -25,6 +25,7 @@ from tokwb.interchange.agreement import check_agreement, check_built_in, check_s
 from tokwb.interchange.opening import model_file
 from tokwb.interchange.record import Export, Format, Request
 from tokwb.interchange.table import format_of_output
+from tokwb.reference.foreign import reference_ids
 from tokwb.runtime.batching import batches_of_size
 from tokwb.runtime.files import StrPath, check_output
 from tokwb.runtime.progress import Progress, silent
@@ -128,7 +129,7 @@ def _convert(
 def _check(request: Request, export: Export, batches: Iterable[Batch]) -> tuple[int, int]:
     """How many built-in texts, and how many of the user's, gave the same ids."""
     source = request.source
-    expected = export.expected or partial(source.encode_batch, threads=request.threads)
+    expected = export.expected or partial(reference_ids, source, threads=request.threads)
     checked = check_built_in(source, export.encode, export.limits, expected=expected)
     if export.encode_special:
         checked += check_special_tokens(source, export.encode_special, export.limits)

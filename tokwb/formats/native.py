@@ -37,18 +37,25 @@ def _piece_lines(vocabulary: Vocabulary) -> Iterator[str]:
     merges: dict[int, list[str]] = {}
     for rank, left, right, result in vocabulary.merges:
         merges.setdefault(result, []).append(f"[{rank}, {left}, {right}]")
-    scores = vocabulary.scores
-    for id_, (piece, kind) in enumerate(zip(vocabulary.pieces, vocabulary.kinds, strict=True)):
+    scores, names = vocabulary.scores, {kind: kind.value for kind in Kind}
+    kinds = map(names.__getitem__, vocabulary.kinds)
+    for id_, (piece, kind) in enumerate(zip(vocabulary.pieces, kinds, strict=True)):
         if kind != "byte" and (piece.isascii() or is_utf8(piece)):
-            line = f'{{"id": {id_}, "kind": "{kind!s}", "piece": {_one_line(piece.decode())}'
+            line = f'{{"id": {id_}, "kind": "{kind}", "piece": {_quoted(piece.decode())}'
         else:
-            line = f'{{"id": {id_}, "kind": "{kind!s}", "hex": "{piece.hex()}"'
+            line = f'{{"id": {id_}, "kind": "{kind}", "hex": "{piece.hex()}"'
         if scores and (scores[id_] or kind == "text"):
             line += f', "score": {float(scores[id_])}'
         yield f'{line}, "merges": [{", ".join(merges[id_])}]}}' if id_ in merges else line + "}"
 
 
 _readable_json = json.JSONEncoder(ensure_ascii=False).encode
+
+
+def _quoted(text: str) -> str:
+    """`_one_line` for a string, at a fraction of its cost."""
+    is_plain = text.isprintable() and '"' not in text and "\\" not in text
+    return f'"{text}"' if is_plain else _one_line(text)
 
 
 def _one_line(value: object) -> str:

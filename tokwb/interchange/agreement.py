@@ -7,6 +7,7 @@ from itertools import zip_longest
 from tokwb.errors import TokwbError
 from tokwb.formats.description import Limit, Mismatch
 from tokwb.interchange.record import EncodeMany
+from tokwb.reference.foreign import reference_ids
 from tokwb.tokenizer.protocol import Tokenizer
 from tokwb.vocabulary import Kind, is_utf8
 
@@ -52,7 +53,7 @@ def check_built_in(
 
     `expected` stands in for the tokenizer's own encoding. Returns how many texts gave the same ids.
     """
-    ours = expected or partial(tokenizer.encode_batch, threads=threads)
+    ours = expected or partial(reference_ids, tokenizer, threads=threads)
     texts = [*AWKWARD_TEXTS, *(f"a{token}b {token}" for token in tokenizer.special_tokens)]
     pieces = tokenizer.vocabulary.ids_of_kind(Kind.TEXT)
     texts += [piece.decode() for piece in pieces if is_utf8(piece)]

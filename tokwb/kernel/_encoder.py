@@ -1,7 +1,7 @@
 # mypy: disable-error-code="attr-defined,index,misc,no-any-return,untyped-decorator,valid-type"
 """Text to ids: cut it into words, look each up in a cache, and segment only the misses."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import cython
 from cython.cimports.cpython.bytes import PyBytes_AS_STRING, PyBytes_FromStringAndSize
@@ -38,6 +38,7 @@ MAX_TEXT_BYTES = cython.declare(Size, limits.MAX_TEXT_BYTES)
 KEPT_TEXT_BYTES = cython.declare(cython.size_t, limits.KEPT_TEXT_BYTES)
 KEPT_WORD_BYTES = cython.declare(Size, limits.KEPT_WORD_BYTES)
 WORTH_RELEASING_GIL = cython.declare(cython.const[cython.int], 4096)
+FILLING_PIECES = cython.declare(cython.const[cython.int], 1 << 15)
 
 Lookup = cython.struct(key=WordKey, entries=cython.pointer[Entry])
 
@@ -53,7 +54,7 @@ class Encoder:
     short_cache: vector[Entry, LargePages[Entry]]
     short_bits: cython.int  # the logarithm of its size
     long_cache: LongCache
-    pieces: bytes  # the vocabulary's, with 0xFF between them, then padding
+    pieces: bytes  # the first of the vocabulary's, with 0xFF between them, then padding
     bytes_until_filled: Size  # of text; at 0 or below the short cache has its full size
 
     text: vector[uint8_t]  # texts end to end, then padding
@@ -65,10 +66,10 @@ class Encoder:
     id_count: Size
 
     def __init__(
-        self, scanner: Scanner, segmenter: Segmenter, numbers: list[int], pieces: Iterable[bytes]
+        self, scanner: Scanner, segmenter: Segmenter, numbers: list[int], pieces: Sequence[bytes]
     ) -> None:
         self.scanner, self.segmenter, self.numbers = scanner, segmenter, numbers
-        self.pieces = b"\xff".join([*pieces, bytes(PADDING)])
+        self.pieces = b"\xff".join([*pieces[:FILLING_PIECES], bytes(PADDING)])
         self.bytes_until_filled = len(self.pieces)
         self.short_bits = cache.FIRST_BITS
         self.short_cache.resize(1 << self.short_bits)
@@ -204,11 +205,10 @@ class Encoder:
     @cython.nogil
     @cython.exceptval(-1)
     def fill_cache(self) -> cython.int:
-        """Give the cache its full size, and the ids of every piece, taken as a word.
+        """Give the cache its full size, and the ids of the pieces that start a word.
 
-        A third of a text's distinct words are pieces. Split in one go, with the segmenter's tables
-        in the processor's cache, they cost less than they would one by one. It is put off
-        until there has been as much text, so that a first call is quick.
+        They are the likeliest words, so this is work that the text to come would mostly cause
+        anyway. It is put off until there has been as much text, so that a first call is quick.
         """
         self.short_bits = cache.FULL_BITS
         self.short_cache.clear()
@@ -220,7 +220,8 @@ class Encoder:
         start: Size = 0
         while start < size:
             word: Word = Word(pieces + start, find(pieces, start, size, NEW_DOCUMENT) - start)
-            if 0 < word.size <= KEY_BYTES and is_utf8(word.text, word.size):
+            is_short_word: cython.bint = word.text[0] == ord(" ") and word.size <= KEY_BYTES
+            if is_short_word and is_utf8(word.text, word.size):
                 key: WordKey = key_of(word.text, word.size)
                 entries = cache.entries_for(self.short_cache.data(), self.short_bits, key)
                 prefetch(entries)

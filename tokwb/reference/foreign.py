@@ -78,6 +78,13 @@ class ForeignTokenizer(Tokenizer):
         return frozenset(() if are_words else self._special_ids.values())
 
 
+def reference_ids(tokenizer: Tokenizer, texts: list[str], threads: int | None) -> list[list[int]]:
+    """`encode_batch`, for checks: a foreign model's ids always come from its library."""
+    if isinstance(tokenizer, ForeignTokenizer):
+        return ForeignTokenizer.encode_batch(tokenizer, texts, threads=threads)
+    return tokenizer.encode_batch(texts, threads=threads)
+
+
 def stored_file(tokenizer: Tokenizer, format_name: str) -> bytes | None:
     """A foreign model's own file, if it has one of that format."""
     return tokenizer.files.get(format_name) if isinstance(tokenizer, ForeignTokenizer) else None

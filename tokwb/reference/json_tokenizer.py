@@ -1,10 +1,11 @@
 """A tokenizer.json, run by `tokenizers`."""
 
 import json
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import groupby
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import tokenizers
 
@@ -18,9 +19,13 @@ from tokwb.reference.foreign import ForeignTokenizer
 from tokwb.reference.json_variants import hiding_tokens, load_plain, plain, without_first_space
 from tokwb.reference.libraries import library_errors
 from tokwb.reference.offsets import spans_of_offsets
+from tokwb.reference.takeover import Takeover, break_even, take_over
 from tokwb.text.normalizing import check_text
-from tokwb.tokenizer.protocol import Span
+from tokwb.tokenizer.protocol import Span, flattened
 from tokwb.vocabulary import Kind
+
+if TYPE_CHECKING:
+    from tokwb.tokenizer.protocol import FlatIds
 
 
 class JsonTokenizer(ForeignTokenizer):
@@ -50,6 +55,8 @@ class JsonTokenizer(ForeignTokenizer):
         files = {"tokenizer.json": text.encode()} | ({"vocab.txt": vocab_txt} if vocab_txt else {})
         super().__init__(describe(document, self._tokens, settings.merged), name, files, settings)
         self._library = plain(library)
+        self._takeover: Takeover | None = None
+        self._characters_until_takeover = break_even(self.description)
         self._merges_only = algorithm_of(self.algo).has_merges
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -102,12 +109,37 @@ class JsonTokenizer(ForeignTokenizer):
         return self._hiding.encode(text, add_special_tokens=False)
 
     def _encode_plain(self, text: str, prefix_space: bool) -> list[int]:
+        if prefix_space and (takeover := self._takeover or self._takeover_for([text])):
+            return takeover.encode(text, self._by_library)
+        return self._by_library(text, prefix_space)
+
+    def encode_batch(self, texts: Iterable[str], *, threads: int | None = None) -> list[list[int]]:
+        listed = self._listed(texts)
+        if takeover := self._takeover or self._takeover_for(listed):
+            return takeover.encode_batch(listed, self._by_library, threads)
+        return super().encode_batch(listed, threads=threads)
+
+    def encode_flat(self, texts: Iterable[str], *, threads: int | None = None) -> "FlatIds":
+        listed = self._listed(texts)
+        if takeover := self._takeover or self._takeover_for(listed):
+            return takeover.encode_flat(listed, self._by_library, threads)
+        return flattened(super().encode_batch(listed, threads=threads))
+
+    def _takeover_for(self, texts: list[str]) -> Takeover | None:
+        """Count `texts` as work, and have our kernels take over once there has been enough."""
+        self._characters_until_takeover -= sum(len(text) for text in texts if type(text) is str)
+        if self._characters_until_takeover <= 0:
+            self._characters_until_takeover = math.inf  # other threads go on with the library
+            self._takeover = take_over(self.description, self.name, self._by_library)
+        return self._takeover
+
+    def _by_library(self, text: str, prefix_space: bool = True) -> list[int]:
         ids: list[int] = self._encoding(text, prefix_space).ids
         return ids
 
     def _encode_many(self, texts: list[str], threads: int) -> list[list[int]]:
         if threads == 1:  # the library's pool has one size for the whole process
-            return [self._encode_plain(text, True) for text in texts]
+            return list(map(self._by_library, texts))
         with library_errors(f"{self.name} cannot encode the texts", may_panic=True):
             rows = self._library.encode_batch_fast(texts, add_special_tokens=False)
             return [self._kept_plain(text, row).ids for text, row in zip(texts, rows, strict=True)]

@@ -15,7 +15,7 @@ _LONG_RUN = 256
 
 
 def normalize(text: str, rules: TextRules) -> str:
-    if rules.normalize != "none":
+    if rules.normalize != "none" and not str.isascii(text):
         nfc = rules.normalize == "nfc"
         if len(text) >= _LONG_RUN:
             text = _with_long_runs_sorted(text, "NFD" if nfc else "NFKD")

@@ -23,6 +23,14 @@ if TYPE_CHECKING:
 Span = tuple[int, int]
 
 
+def flattened(rows: list[list[int]]) -> "FlatIds":
+    """Rows of ids in the form of `encode_flat`."""
+    import numpy as np
+
+    offsets = np.fromiter(accumulate(map(len, rows), initial=0), np.int64)
+    return np.fromiter(chain.from_iterable(rows), np.int32), offsets
+
+
 class StreamDecoder(Protocol):
     """Decodes a token at a time. The parts add up to what `decode` gives for all the ids."""
 
@@ -183,11 +191,7 @@ class Tokenizer(ABC):
 
     def encode_flat(self, texts: Iterable[str], *, threads: int | None = None) -> "FlatIds":
         """All ids in one array, and offsets: text `i` is `ids[offsets[i]:offsets[i + 1]]`."""
-        import numpy as np
-
-        rows = self.encode_batch(texts, threads=threads)
-        offsets = np.fromiter(accumulate(map(len, rows), initial=0), np.int64)
-        return np.fromiter(chain.from_iterable(rows), np.int32), offsets
+        return flattened(self.encode_batch(texts, threads=threads))
 
     def _encode_block(self, block: bytes) -> "FlatIds | None":
         """`encode_flat` for valid UTF-8 with 0xFF before each text; None if it must be decoded."""

@@ -74,6 +74,8 @@ class SteppedTokenizer(NativeTokenizer):
         return "".join(map(stream.push, ids)) + stream.flush()
 
     def _encode_plain(self, text: str, prefix_space: bool) -> list[int]:
+        if self._needs_no_step([text]):
+            return self._inner.encode(text)
         stretches = list(self._cut(text, prefix_space))
         rows = (self._inner.encode(stretch.space + stretch.text) for stretch in stretches)
         return self._joined(stretches, rows)

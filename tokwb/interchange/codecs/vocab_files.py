@@ -13,7 +13,7 @@ from tokwb.formats.json_files import dump, read_json
 from tokwb.formats.json_pipeline import STRIPS_ACCENTS
 from tokwb.interchange.importing import imported
 from tokwb.interchange.record import Export, ModelFile, Request
-from tokwb.reference.foreign import description_of, stored_file
+from tokwb.reference.foreign import description_of, reference_ids, stored_file
 from tokwb.reference.json_tokenizer import JsonTokenizer
 from tokwb.runtime.files import read_model_bytes
 from tokwb.tokenizer.protocol import Tokenizer
@@ -76,6 +76,6 @@ def write_vocab_txt(request: Request) -> Export:
     )
     return Export(
         {request.path: content},
-        partial(loaded.encode_batch, threads=request.threads),
+        partial(reference_ids, loaded, threads=request.threads),
         [Limit(statement + "."), *unicode_limits(vocabulary)],
     )

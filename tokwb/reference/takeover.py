@@ -1,0 +1,118 @@
+"""Our kernels in place of `tokenizers`, for a model that they run exactly and enough text.
+
+Building their tables takes about as long as the library needs for ten characters per piece. So the
+library works until it has been given that much, and no job takes much over twice its best time.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from itertools import compress
+from typing import TYPE_CHECKING
+from unicodedata import ucd_3_2_0
+
+from tokwb.errors import TokwbError
+from tokwb.formats.description import Description
+from tokwb.kernel._scanner import has_any
+from tokwb.text.character_sets import pattern_sets, table_of
+from tokwb.text.scanning import has_scanner
+from tokwb.tokenizer.making import make_tokenizer
+from tokwb.tokenizer.protocol import Tokenizer
+
+if TYPE_CHECKING:
+    from tokwb.tokenizer.protocol import FlatIds
+
+CHARACTERS_PER_PIECE = 10
+LEAST_CHARACTERS = 300_000
+
+_PROBE = (
+    "It's 2024:  the naïve\tWe'LL\r\n\n  f(x_1)=<b>3.14159</b> e\u0301\x00 Привет 日本語 किताबें 😀 "
+)
+
+Encode = Callable[[str], list[int]]
+
+
+def break_even(description: Description) -> float:
+    """After how many characters of text our kernels are worth building."""
+    if not _can_take_over(description):
+        return math.inf
+    return max(LEAST_CHARACTERS, CHARACTERS_PER_PIECE * len(description.vocabulary))
+
+
+def _can_take_over(description: Description) -> bool:
+    """Only where a compiled scanner cuts the words. No step then depends on rounding, either."""
+    rules = description.vocabulary.rules
+    if description.obstacles or rules.lowercase or rules.normalize == "nfkc":
+        return False
+    if rules.word_rule == "bert":
+        return rules.normalize == "none"
+    return has_scanner(rules) and not rules.first_space
+
+
+class Takeover:
+    """Gives each text to our kernels, unless it has a character that is left to the library."""
+
+    def __init__(self, native: Tokenizer) -> None:
+        self._native = native
+        # BERT's classes are listed, and so are the library's in every version of Unicode.
+        self._unsettled = _unsettled() if native.vocabulary.rules.pattern else b""
+
+    def encode(self, text: str, by_library: Encode) -> list[int]:
+        ids = self._native.encode(text)  # first, as it names what is wrong with a text
+        return by_library(text) if has_any(text, self._unsettled) else ids
+
+    def encode_batch(
+        self, texts: list[str], by_library: Encode, threads: int | None
+    ) -> list[list[int]]:
+        rows = self._native.encode_batch(texts, threads=threads)
+        for at in self._left_to_library(texts):
+            rows[at] = by_library(texts[at])
+        return rows
+
+    def encode_flat(self, texts: list[str], by_library: Encode, threads: int | None) -> "FlatIds":
+        import numpy as np
+
+        ids, offsets = self._native.encode_flat(texts, threads=threads)
+        lengths, parts, done = np.diff(offsets), [], 0
+        for at in self._left_to_library(texts):
+            row = by_library(texts[at])
+            parts += [ids[done : offsets[at]], np.array(row, np.int32)]
+            lengths[at], done = len(row), offsets[at + 1]
+        if not parts:
+            return ids, offsets
+        return np.concatenate([*parts, ids[done:]]), np.append(0, np.cumsum(lengths))
+
+    def _left_to_library(self, texts: list[str]) -> list[int]:
+        return list(compress(range(len(texts)), (has_any(text, self._unsettled) for text in texts)))
+
+
+def take_over(description: Description, name: str, by_library: Encode) -> Takeover | None:
+    """None if our kernels refuse the model, or if they differ from the library on a trial text."""
+    try:
+        takeover = Takeover(make_tokenizer(description.vocabulary, name))
+        return takeover if takeover.encode(_PROBE, by_library) == by_library(_PROBE) else None
+    except TokwbError:
+        return None
+
+
+@cache
+def _unsettled() -> bytes:
+    """By code point: whether two libraries with different versions of Unicode may treat it apart.
+
+    A character is settled if it is in the same sets of the named patterns today as in Unicode 3.2,
+    which is older than any library's. A symbol added since is so too, as an unassigned character
+    is also no letter, number or white space. Every character that NFC changes or moves, and that
+    is newer than 3.2, is a letter or a mark.
+    """
+    today = pattern_sets()
+    by_category = {
+        ucd_3_2_0.category(sample): today[ord(sample)] for sample in "Aǅaʰא\u0301\u0903\u20dd1Ⅰ²"
+    }
+    sign, table = today[ord("!")], bytearray(table_of({r"\p{Cn}+": 1}, 0))
+    table[0x40000:0xE0000] = b"\1" * 0xA0000  # unassigned today
+    table[0xE1000:0xF0000] = b"\1" * 0xF000
+    for code in (*range(0x80, 0x20000), *range(0xE0000, 0xE1000)):
+        if today[code] != by_category.get(ucd_3_2_0.category(chr(code)), sign):
+            table[code] = 1
+    table[0x20000:0x40000] = b"\1" * 0x20000  # rare ideographs, not worth a look at each
+    return bytes(table)
