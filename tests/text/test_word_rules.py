@@ -127,6 +127,8 @@ def test_a_rule_binds_training_and_is_stored_and_exported(options, suffixes, tmp
     ids = tokenizer.encode(SAMPLE)
     assert len(ids) < len(SAMPLE)
     assert options.get("algo") == "wordpiece" or tokenizer.decode(ids) == SAMPLE
+    if tokenizer.algo == "bpe":
+        assert tokwb.sampler(tokenizer, dropout=0.0).encode(SAMPLE) == ids
     for suffix in [".tokwb.json", ".tokenizer.json", *suffixes]:
         tokenizer.save(tmp_path / f"m{suffix}")  # which compares ids with the format's own library
     assert tokenizers.Tokenizer.from_file(str(tmp_path / "m.tokenizer.json")).encode(

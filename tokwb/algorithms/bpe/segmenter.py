@@ -33,7 +33,7 @@ def word_splitter(vocabulary: Vocabulary) -> Callable[[str], list[str]]:
     Dropout must run on words: a dropped merge is tried again after each merge that is made, so in
     a whole text nearly all would be made in the end.
     """
-    pieces = map(bytes.decode, vocabulary.ids_of_kind(Kind.TEXT))
+    pieces = (piece.decode(errors="ignore") for piece in vocabulary.ids_of_kind(Kind.TEXT))
     joined = {pair for piece in pieces for pair in re.findall(r"\S\s", piece)}
     if not joined:
         return re.compile(r"\s*\S+|\s+").findall
