@@ -97,6 +97,16 @@ def test_the_unit_order_and_kind_of_the_sources_do_not_matter(texts, tmp_path):
     assert tokwb.count(mix=[(tokwb.count(greek, words="scripts"), 3), (english, 7)]) == expected
 
 
+def test_bad_files_of_all_sources_get_one_warning(tmp_path):
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "good.txt").write_text("good words")
+        (tmp_path / name / "bad.txt").write_bytes(b"caf\xe9")
+    with pytest.warns(TokwbWarning) as caught:
+        tokwb.count(mix={tmp_path / "a": 1, tmp_path / "b": 2}, skip_bad=True)
+    assert len(caught) == 1
+
+
 def test_one_source_is_its_plain_counts(texts):
     assert tokwb.count(mix={texts / "el.txt": 0.2}) == tokwb.count(texts / "el.txt")
 

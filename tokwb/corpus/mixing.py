@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import starmap
 from numbers import Real
 from typing import Any
 
@@ -77,9 +78,11 @@ class MixedCorpus(Corpus):
         self, rules: TextRules, threads: int, progress: Progress, on_block: OnBlock | None = None
     ) -> WordCounts:
         if not self.sources:
-            self.sources.extend(
-                [Source(name, part.count(rules, threads, progress)) for name, part in self.parts]
-            )
+            with self.reading.notes:  # so that what all the parts have to say is said once
+                counted = [
+                    (name, part.count(rules, threads, progress)) for name, part in self.parts
+                ]
+            self.sources.extend(starmap(Source, counted))
             self.warn_of_heavy_weights()
         weights = list(zip(self.sources, self.weights(), strict=True))
         check_total(math.ceil(sum(it.size * weight for it, weight in weights)), "the mix")
@@ -148,8 +151,9 @@ def corpus_or_mix(
     if corpus not in (None, ()):
         raise TokwbError("with --mix, every source needs a share; give each as --mix PATH=SHARE")
     for _, share in pairs:
-        if isinstance(share, bool) or not isinstance(share, Real) or not 1e-9 <= share <= 1e18:
-            raise TokwbError(f"a share in --mix must be a number above 0, not {share!r}")
+        is_number = isinstance(share, Real) and not isinstance(share, bool)
+        if not (is_number and 1e-9 <= share <= 1e18):
+            raise TokwbError(f"a share in --mix must be above 0, from 1e-9 to 1e18, not {share!r}")
     return mixed([source for source, _ in pairs], open_, [float(share) for _, share in pairs])
 
 
@@ -177,7 +181,10 @@ def mixed(
                 "give each file one share"
             )
         seen |= dict.fromkeys(paths, name)
-    return MixedCorpus(parts=parts, shares=tuple(shares), max_words=parts[0][1].max_words)
+    _, first = parts[0]
+    return MixedCorpus(
+        parts=parts, shares=tuple(shares), reading=first.reading, max_words=first.max_words
+    )
 
 
 def _name_of(source: Paths | WordCounts, number: int) -> str:

@@ -29,13 +29,13 @@ Positions = NDArray[np.int64]
 
 def weighted(words: Words, fragments: Words | None, weight: float) -> list[Words]:
     """Counts that add up to `weight` times the text. Without `fragments`, nothing is discounted."""
-    counts = np.frombuffer(words.counts, np.int64)
+    counts = np.array(words.counts, np.float64)
     if fragments is None:
         return [_with_counts(words, weight * counts)]
     given_up = (weight - 1) * DISCOUNT
     return [
         _with_counts(words, weight * counts - given_up),
-        _with_counts(fragments, given_up * np.frombuffer(fragments.counts, np.int64)),
+        _with_counts(fragments, given_up * np.array(fragments.counts, np.float64)),
     ]
 
 
