@@ -11,6 +11,7 @@ if TYPE_CHECKING:  # a first `encode` loads the table, and must not load the tra
     from tokwb.algorithms.shared.alphabet import Alphabet
     from tokwb.algorithms.shared.explanation import Explained, Explanation
     from tokwb.algorithms.shared.options import TrainOptions
+    from tokwb.algorithms.shared.phrases import Phrase
     from tokwb.algorithms.shared.shrinking import PieceGraph
     from tokwb.algorithms.shared.tracing import TraceStep
     from tokwb.runtime.progress import Progress
@@ -19,6 +20,8 @@ if TYPE_CHECKING:  # a first `encode` loads the table, and must not load the tra
 
     SegmenterMaker = Callable[[Vocabulary], Callable[[], object]]
     """Makes a vocabulary ready. Each call of the result gives one thread its `Segmenter`."""
+    SuperwordAdder = Callable[[Vocabulary, Iterator[Phrase], int], Vocabulary]
+    """Adds so many pieces, from phrases that come the most frequent first."""
     Tracer = Callable[[WordCounts, Alphabet], tuple[Vocabulary, Iterator[TraceStep]]]
     """Runs the trainer on an alphabet, and gives its steps as well as its result."""
 
@@ -77,6 +80,7 @@ class Algorithm(NamedTuple):
     resizing: Callable[[], Resizing] | None = None
     explaining: Callable[[], Explaining] | None = None
     tracing: Callable[[], Tracer] | None = None
+    superwords: Callable[[], SuperwordAdder] | None = None
     objectives: tuple[str, ...] = ()
     """The choices for `--objective`."""
     conventions: Conventions = Conventions()

@@ -15,7 +15,7 @@ from tokwb.errors import TokwbError, check_choice
 from tokwb.text.rules import TRAINING_RULES
 
 if TYPE_CHECKING:
-    from tokwb.algorithms.record import SegmenterMaker, Tracer
+    from tokwb.algorithms.record import SegmenterMaker, SuperwordAdder, Tracer
 
 
 def _unigram_training() -> Training:
@@ -54,6 +54,12 @@ def _unigram_tracing() -> Tracer:
     return trace_unigram
 
 
+def _unigram_superwords() -> SuperwordAdder:
+    from tokwb.algorithms.unigram.superwords import with_superwords
+
+    return with_superwords
+
+
 UNIGRAM = Algorithm(
     name="unigram",
     title="unigram",
@@ -63,6 +69,7 @@ UNIGRAM = Algorithm(
     tracing=_unigram_tracing,
     sampling=_unigram_sampling,
     resizing=_unigram_resizing,
+    superwords=_unigram_superwords,
     objectives=("likelihood", "compression", "morphology", "balanced"),
     has_scores=True,
     tokenizers_model="Unigram",
@@ -106,6 +113,12 @@ def _bpe_tracing() -> Tracer:
     return trace_bpe
 
 
+def _bpe_superwords() -> SuperwordAdder:
+    from tokwb.algorithms.bpe.superwords import with_superwords
+
+    return with_superwords
+
+
 BPE = Algorithm(
     name="bpe",
     title="BPE",
@@ -115,6 +128,7 @@ BPE = Algorithm(
     tracing=_bpe_tracing,
     sampling=_bpe_sampling,
     resizing=_bpe_resizing,
+    superwords=_bpe_superwords,
     conventions=Conventions(word_rules=(*TRAINING_RULES, "pattern")),
     has_merges=True,
     tokenizers_model="BPE",

@@ -13,8 +13,8 @@ from tokwb.corpus.mixing import Mix, MixedCorpus, corpus_opener, corpus_or_mix, 
 from tokwb.corpus.read_options import Reading, ReadOptions
 from tokwb.corpus.reading import Paths
 from tokwb.corpus.sources import Corpus
-from tokwb.errors import TokwbError, check_choice, warn
-from tokwb.limits import DEFAULT_MAX_WORDS
+from tokwb.errors import TokwbError, check_choice, check_range, warn
+from tokwb.limits import DEFAULT_MAX_WORDS, MAX_VOCAB_SIZE
 from tokwb.runtime.files import StrPath
 from tokwb.runtime.progress import Progress, silent
 from tokwb.runtime.threads import thread_count
@@ -90,6 +90,7 @@ def train(  # type: ignore[misc]
     like: "Model | None" = None,
     vocab: int | Sequence[int] = 32000,
     objective: str | None = None,
+    superwords: int = 0,
     engine: str = "native",
     special: Iterable[str] = (),
     bos: str | None = None,
@@ -148,6 +149,12 @@ def train(  # type: ignore[misc]
         serving.refuse_settings("need --engine native, and cannot go with --like")
     open_ = corpus_opener(ReadOptions(**reading), counts, min_count, max_words, scheduler)
     source, samples = _corpus_and_samples(corpus, mix, parity, open_)
+    algorithm = chosen_algorithm(DEFAULT_ALGORITHM if algo is None else algo)
+    check_range("--superwords", superwords, 0, MAX_VOCAB_SIZE)
+    if superwords:
+        from tokwb.api.superwords import prepared
+
+        source, text = prepared(source, text, algorithm, like is None and engine == "native")
     if like is not None:
         from tokwb.api.retraining import template_of, train_like
 
@@ -160,12 +167,12 @@ def train(  # type: ignore[misc]
                 template, source, sizes, special, objective, max_piece_length, threads, progress
             )
     else:
-        algorithm = chosen_algorithm(DEFAULT_ALGORITHM if algo is None else algo)
         _check_request(algorithm, engine, objective, sizes, scheduler)
         options = TrainOptions(
             algo=algorithm.name,
             conventions=algorithm.conventions,
             objective="likelihood" if objective is None else objective,
+            superwords=superwords,
             rules=text.rules(algorithm.conventions.word_rules, source.counted_rules()),
             special=special,
             bos=bos,
@@ -287,9 +294,18 @@ def _train_native(
     algorithm: Algorithm, corpus: Corpus, largest_first: list[TrainOptions], progress: Progress
 ) -> list[Tokenizer]:
     options = largest_first[0]
+    if options.superwords:
+        from tokwb.api.superwords import first_stage, second_stage
+
+        largest_first = list(map(first_stage, largest_first))
     counts = corpus.count(options.rules, options.threads, progress)
     vocabularies = algorithm.train(counts, largest_first, progress)
     origin = counts.origin()
+    if options.superwords:
+        vocabularies = [
+            second_stage(it, algorithm, corpus, options, progress) for it in vocabularies
+        ]
+        origin["superwords"] = options.superwords
     if options.objective != "likelihood":
         origin["objective"] = options.objective
     return [

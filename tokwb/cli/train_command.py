@@ -64,6 +64,13 @@ def _sizes(_: click.Context, __: click.Parameter, typed: str) -> list[int]:
     "file name.  [default: likelihood]",
 )
 @click.option(
+    "--superwords",
+    default=0,
+    metavar="N",
+    help="Let N of the pieces span words, like ' of the', for shorter sequences. Needs text, not "
+    "counts.",
+)
+@click.option(
     "--engine",
     type=click.Choice(ENGINES, case_sensitive=False),
     default="native",
@@ -108,6 +115,7 @@ def command(
       tokwb train --mix en.txt=0.6 --mix ja/=0.3 --mix code.counts.tsv=0.1
       tokwb train --parity en.txt=sample.en --parity hi.txt=sample.hi
       tokwb train --objective balanced corpus.txt
+      tokwb train --algo bpe --superwords 5000 corpus.txt
       tokwb train --engine sentencepiece corpus.txt
       tokwb train --like hf:google-t5/t5-small corpus.txt -o my-t5/
       tokwb train --chat-template chatml --max-length 8192 corpus.txt -o chat/
@@ -129,6 +137,8 @@ def command(
     stem = f"{corpus_options.corpus_name(files[0]) if files else 'mix'}.{algo}"
     if settings["objective"] not in (None, "likelihood"):
         stem += f"-{settings['objective']}"
+    if settings["superwords"]:
+        stem += "-superwords"
     names = [f"{stem}-{size}{ending}" for size in vocab]
     paths = [str(output)] if named else [os.path.join(folder or "", name) for name in names]
     _check_outputs(paths, folder, inputs)

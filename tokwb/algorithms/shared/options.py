@@ -21,6 +21,8 @@ class TrainOptions:
     vocab: int = 32000
     objective: str = "likelihood"
     """Read by the native unigram trainer alone."""
+    superwords: int = 0
+    """How many of the pieces may span words. A second stage adds them, after the trainer."""
     rules: TextRules = field(default_factory=TextRules)
     special: tuple[str, ...] = ()
     bos: str | None = None

@@ -43,7 +43,7 @@ def most_needed(
         progress("Pruning", len(vocabulary) - len(kept), len(vocabulary) - size)
         encoded = EncodedWords.of(words, keeping(vocabulary, kept), graph.segmenter_maker)
         uses = Counter(dict(zip(sorted(kept), encoded.uses(len(kept)), strict=True)))
-        _drop_until(max(size, int(KEPT_PER_ROUND * len(kept))), kept, graph, uses, fixed)
+        drop_until(max(size, int(KEPT_PER_ROUND * len(kept))), kept, graph, uses, fixed)
     return kept
 
 
@@ -57,7 +57,7 @@ def with_needs(ids: Set[int], graph: PieceGraph) -> set[int]:
     return found
 
 
-def _drop_until(
+def drop_until(
     size: int, kept: set[int], graph: PieceGraph, uses: Counter[int], fixed: Set[int]
 ) -> None:
     """Drop the cheapest piece that no other needs, and hand its uses to its alternative.
