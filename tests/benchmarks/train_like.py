@@ -1,7 +1,8 @@
 """`train --like` beside transformers' `train_new_from_iterator`: a table of docs/formats.md.
 
-Each is a whole process, from a tokenizer on the hub to a folder on disk. Tokens are counted by
-`tokenizers`. The peer takes minutes, so its results are kept in WORK, and used again.
+The call is the one function that trains, on a tokenizer that is loaded. The process goes from a
+name on the hub to a folder on disk; tokwb's includes its check in transformers. Tokens are counted
+by `tokenizers`. The peer takes minutes, so its results are kept in WORK, and used again.
 """
 
 import argparse
@@ -16,7 +17,7 @@ from tokenizers import Tokenizer
 
 PIPELINES = {"SmolLM2": "HuggingFaceTB/SmolLM2-135M-Instruct", "T5": "google-t5/t5-small"}
 PEER = """
-import sys
+import sys, time
 from itertools import islice
 from transformers import PreTrainedTokenizerFast  # AutoTokenizer drops SmolLM2's Digits step
 name, corpus, vocab, output = sys.argv[1:]
@@ -24,21 +25,34 @@ with open(corpus, encoding="utf-8") as file:
     lines = (line.removesuffix("\\n") for line in file)
     batches = iter(lambda: list(islice(lines, 1000)), [])
     old = PreTrainedTokenizerFast.from_pretrained(name)
+    start = time.perf_counter()
     new = old.train_new_from_iterator(batches, int(vocab), show_progress=False)
+    print(time.perf_counter() - start)
 new.save_pretrained(output)
 """
+OUR_CALL = """
+import sys, time, tokwb
+name, corpus, vocab = sys.argv[1:]
+old = tokwb.load("hf:" + name)
+start = time.perf_counter()
+tokwb.train(corpus, like=old, vocab=int(vocab))
+print(time.perf_counter() - start)
+"""
+
+
+def output_of(command):
+    return subprocess.check_output([sys.executable, *map(str, command)], text=True).strip()
 
 
 def measured(command, folder, heldout):
     start, before = time.perf_counter(), os.times()
-    environment = os.environ | {"TOKENIZERS_PARALLELISM": "true"}
-    environment.pop("RAYON_NUM_THREADS", None)
-    subprocess.run([sys.executable, *map(str, command)], check=True, env=environment)
+    printed = output_of(command)
     seconds, after = time.perf_counter() - start, os.times()
     library = Tokenizer.from_file(str(folder / "tokenizer.json"))
     lines = heldout.read_text(encoding="utf-8").split("\n")
     rows = library.encode_batch_fast(lines, add_special_tokens=False)
     return {
+        "call_seconds": float(printed or "nan"),
         "seconds": seconds,
         "cpu_seconds": sum(after[2:4]) - sum(before[2:4]),
         "tokens": sum(len(row.ids) for row in rows),
@@ -57,7 +71,9 @@ def peer(name, arguments):
 def ours(name, arguments):
     folder = arguments.work / f"{name}-{arguments.vocab}-tokwb"
     flags = ["--like", f"hf:{PIPELINES[name]}", "--vocab", arguments.vocab, "-o", folder, "-q"]
-    return measured(["-m", "tokwb", "train", arguments.corpus, *flags], folder, arguments.heldout)
+    whole = measured(["-m", "tokwb", "train", arguments.corpus, *flags], folder, arguments.heldout)
+    call = output_of(["-c", OUR_CALL, PIPELINES[name], arguments.corpus, arguments.vocab])
+    return whole | {"call_seconds": float(call)}
 
 
 def main():
@@ -69,15 +85,13 @@ def main():
     parser.add_argument("--only", nargs="+", choices=PIPELINES, default=list(PIPELINES))
     arguments = parser.parse_args()
     arguments.work.mkdir(exist_ok=True)
-    print("| Pipeline | Trainer | Seconds | CPU seconds | Held-out tokens |")
-    print("| --- | --- | --- | --- | --- |")
+    print("| Pipeline | Trainer | Call, s | Process, s | Its CPU time, s | Held-out tokens |")
+    print("| --- | --- | --- | --- | --- | --- |")
     for name in arguments.only:
         for trainer, measure in (("transformers", peer), ("tokwb", ours)):
-            seconds, cpu_seconds, tokens = measure(name, arguments).values()
-            print(
-                f"| {name} | {trainer} | {seconds:.1f} | {cpu_seconds:.1f} | {tokens:,} |",
-                flush=True,
-            )
+            *times, tokens = measure(name, arguments).values()
+            cells = [name, trainer, *(f"{seconds:.1f}" for seconds in times), f"{tokens:,}"]
+            print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
