@@ -112,6 +112,9 @@ def test_vocab_json_with_merges(tmp_path, name):
     for text in [*LINES, "an <mask> ran</s>"]:
         expected = library.encode(text, add_special_tokens=False).ids
         assert tokenizer.encode(text, allow_special=True) == expected
+    merges.write_text("#version: 0.2\n")
+    with pytest.raises(TokwbError, match="merges are cut off"):
+        tokwb.load(tmp_path / name)
 
 
 @pytest.mark.parametrize(

@@ -140,11 +140,6 @@ def _check(request: Request, export: Export, batches: Iterable[Batch]) -> tuple[
     return checked, verified
 
 
-def output_format(path: StrPath) -> str:
-    """The name of the format that a path asks for."""
-    return format_of_output(path).name
-
-
 def model_paths(model: Model) -> list[StrPath]:
     if not isinstance(model, str | os.PathLike):
         return []

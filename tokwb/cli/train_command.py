@@ -123,7 +123,7 @@ def command(
     """
     sources = corpus_options.sources(files, settings)
     inputs: list[StrPath] = [*options.files_read(sources, settings)]
-    inputs += filter(None, [settings["chat_template"]])
+    inputs += filter(os.path.isfile, [settings["chat_template"] or ""])
     folder = output if len(vocab) > 1 else None
     named = output is not None and folder is None
     algo, ending = settings["algo"], _SUFFIXES[settings["engine"]]

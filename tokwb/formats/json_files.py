@@ -12,7 +12,9 @@ Document = dict[str, Any]
 
 
 def dump(document: Mapping[str, Any]) -> bytes:
-    return json.dumps(document, ensure_ascii=False, indent=2).encode() + b"\n"
+    """A lone surrogate, which UTF-8 cannot hold, stays the escape that it was read from."""
+    text = json.dumps(document, ensure_ascii=False, indent=2)
+    return text.encode(errors="backslashreplace") + b"\n"
 
 
 def as_utf8(content: bytes) -> bytes:

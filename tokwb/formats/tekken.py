@@ -55,6 +55,8 @@ def to_document(ranks: Ranks, encoding: Encoding, rest: Document) -> Document:
             "a Tekken file has its special tokens first, then the 256 bytes in order, and no "
             "gaps; use tokenizer.json"
         )
+    if not isinstance(rest.get("config"), dict):
+        raise TokwbError("what it kept of its Tekken file has no config")
     config = rest["config"] | {
         "pattern": encoding.pat_str,
         "num_vocab_tokens": len(ranks),

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from tokwb.errors import TokwbError
 from tokwb.limits import MAX_PIECE_BYTES, MAX_VOCAB_SIZE
+from tokwb.text.normalizing import check_text
 from tokwb.text.patterns import NAMED_PATTERNS
 from tokwb.text.rules import TextRules
 from tokwb.vocabulary import Kind, Merge, Vocabulary
@@ -141,6 +142,7 @@ def _merges(ranks: Ranks) -> tuple[Merge, ...]:
 
 def _our_pattern(pattern: str, ranks: Ranks) -> str:
     """A named pattern where one gives the same ids, since those are fast and export everywhere."""
+    check_text(pattern, "its pattern")
     if pattern == _R50K:
         pattern = "gpt2"
     # This spelling leaves white space whole at the end of a text, where ours cuts it after the last

@@ -23,6 +23,12 @@ def to_document(ids: dict[str, int], merges_file: bytes) -> Document:
     merges = _read_merges(merges_file)
     made = {left + right for left, right in merges}
     special = [token for token in ids if _MARKER.fullmatch(token) and token not in made]
+    unmade = [token for token in ids.keys() - made - set(special) if len(token) > 1]
+    if len(unmade) > max(8, len(ids) // 100):  # a few, as RoBERTa's `madeupword0000`, are usual
+        raise TokwbError(
+            f"no merge makes {len(unmade):,} of its tokens, so its merges are cut off, or are "
+            "another model's"
+        )
     is_roberta = _ROBERTA_TOKENS.issubset(special)
     processor = {"type": "RobertaProcessing", "trim_offsets": True, "add_prefix_space": False}
     if is_roberta:
