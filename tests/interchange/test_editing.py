@@ -1,6 +1,7 @@
 """Other libraries' tokenizers, reshaped in their own formats and judged in those libraries."""
 
 import json
+import pickle
 from collections import Counter
 from functools import cache
 from pathlib import Path
@@ -205,6 +206,30 @@ def test_special_tokens_need_no_text(shape, model_of):
         assert size in in_tokenizers(new).encode("a <tool> b").ids
     else:
         assert in_sentencepiece(new).is_control(size)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("file", [None, "tokenizer_config.json", "special_tokens_map.json"])
+def test_transformers_knows_a_new_special_token_as_one(file, run, model_of):
+    auto = pytest.importorskip("transformers").AutoTokenizer
+    Path("old").mkdir()
+    model_of("bart").save("old/tokenizer.json")
+    config = {"tokenizer_class": "BartTokenizer", "unk_token": "<pad>"}
+    files = {"tokenizer_config.json": config}
+    if file:
+        files[file] = files.get(file, {}) | {"additional_special_tokens": ["<mask>"]}
+    for name, content in files.items():
+        Path("old", name).write_text(json.dumps(content))
+    run("resize", "-m", "old", "--special", "<tool>", "-o", "new/")
+    new = auto.from_pretrained("new")
+    assert {"<tool>", "<mask>"} <= set(new.all_special_tokens)
+    assert new("<tool>").input_ids == [new.bos_token_id, len(new) - 1, new.eos_token_id]
+
+
+@pytest.mark.parametrize("shape", ["t5", "no_pre_tokenizer", "mistral"])
+def test_foreign_word_rules_can_be_sent_to_a_clusters_workers(shape, model_of):
+    rules = editor_of(model_of(shape)).word_rules()
+    assert pickle.loads(pickle.dumps(rules)).split(" ab 12") == rules.split(" ab 12")
 
 
 def test_a_token_that_the_file_has_becomes_special_where_it_is(model_of):

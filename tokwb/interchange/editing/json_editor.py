@@ -11,6 +11,7 @@ import tokenizers
 
 from tokwb.errors import TokwbError
 from tokwb.formats.description import BYTE_OF_TOKEN
+from tokwb.formats.folder_settings import TOKEN_LISTS
 from tokwb.interchange.editing.editor import Edit, Editor, name_of
 from tokwb.interchange.editing.json_spelling import Spelling
 from tokwb.interchange.editing.piece_limits import PieceLimits
@@ -124,7 +125,7 @@ class JsonEditor(Editor):
         document["added_tokens"] = sorted(added.values(), key=lambda token: token["id"])
         if len(self._tokens) < len(self.vocabulary) and not self._has_scores:
             document["model"]["vocab"] = ids  # with gaps, the library would number them otherwise
-        return self.source.edited(document, f"{self.source.algo}-{size}")
+        return _listing_special(self.source.edited(document, f"{self.source.algo}-{size}"), tokens)
 
     def _copy(self) -> Document:
         """The document, to be changed. The pieces and merges are shared, so replace those whole."""
@@ -162,6 +163,17 @@ class JsonEditor(Editor):
         while (old_id := edit.old_ids[size - 1]) is not None and old_id not in self._in_model:
             size -= 1
         return tokens if None in tokens else tokens[:size]
+
+
+def _listing_special(tokenizer: JsonTokenizer, tokens: Sequence[str]) -> JsonTokenizer:
+    """Name `tokens` in a folder's settings too, where transformers finds `all_special_tokens`."""
+    settings = tokenizer.settings
+    if not settings.tokenizer_class:  # such a folder gets its list as it is written
+        return tokenizer
+    lists = [key for key in TOKEN_LISTS if isinstance(settings.merged.get(key), list)]
+    listed = {key: [*(settings.merged.get(key) or ()), *tokens] for key in lists or TOKEN_LISTS[:1]}
+    text = tokenizer.files["tokenizer.json"].decode()
+    return JsonTokenizer(text, tokenizer.name, settings.with_config(settings.config | listed))
 
 
 def _places_of_ids(document: Document) -> Iterator[tuple[Any, Any]]:
