@@ -21,6 +21,10 @@ from tokwb.vocabulary import Kind, Vocabulary
 PREDICTED_SHARE = 0.15
 MARKERS = 3
 """`[CLS] first [SEP] second [SEP]`."""
+_WAVE_HEIGHT = 0.04
+_FOCUS = 1.2
+_MATRIX_RATE = 0.003
+_OTHER_RATE = 0.001
 _DROPOUTS = ("hidden_dropout_prob", "attention_probs_dropout_prob")
 _GOES_ON_WORD = regex.compile(
     r"[[\w\ufffd]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]]", regex.V1
@@ -74,7 +78,7 @@ class MaskedPretraining(Pretraining):
         self._whole_words = setup.whole_words
         self._edges = word_edges(setup.vocabulary, setup.vocab_size)
         self._room = model.config.max_position_embeddings - MARKERS
-        _start_as_waves(model.base_model.embeddings.position_embeddings.weight)
+        start_with_neighbours(model.base_model)
         # One pass over a text cannot overfit, but fine-tuning can: it gets BERT's dropout.
         model.config.update(dict.fromkeys(_DROPOUTS, 0.1))
 
@@ -132,8 +136,8 @@ class MaskedPretraining(Pretraining):
         others = [weight for name, weight in named if not is_matrix[name]]
         size = self._size
         return [
-            Muon(matrices, size.matrix_rate / 2, size.momentum),
-            AdamW(others, size.vector_rate / 2, (0.9, 0.98), weight_decay=0, fused=True),
+            Muon(matrices, _MATRIX_RATE, size.momentum),
+            AdamW(others, _OTHER_RATE, (0.9, 0.98), weight_decay=0, fused=True),
         ]
 
     def flops_per_token(self, context: int) -> float:
@@ -163,8 +167,30 @@ def start_from_frequencies(bias: Tensor, counts: Ids) -> None:
 
 
 @torch.no_grad()
-def _start_as_waves(positions: Tensor) -> None:
-    """Random position vectors take a short run most of its steps to sort; waves come sorted."""
+def start_with_neighbours(network: Any) -> None:
+    """Have each head start by attending to a neighbour: +1, -1, +2, -2 and so on.
+
+    From random weights, a short run ends before attention has found the order of the tokens, and
+    learns little but their frequencies. So position p starts as pairs (sin wp, cos wp). A key
+    copies some pairs, and a query turns them by w * offset, so that their product,
+
+        sum over w of cos w (query's position + offset - key's position),
+
+    is greatest at the offset.
+    """
+    positions, heads = (
+        network.embeddings.position_embeddings.weight,
+        network.config.num_attention_heads,
+    )
     length, width = positions.shape
-    angles = torch.outer(torch.arange(length), length ** -torch.linspace(0, 1, width // 2))
-    positions.copy_(0.05 * torch.cat([angles.sin(), angles.cos()], dim=1))
+    frequencies = 2 * (2 * length) ** -torch.linspace(0, 1, width // 2)
+    # Each head's own stretch of the width gets frequencies from high to low.
+    frequencies = frequencies.view(-1, heads).T
+    angles = torch.outer(torch.arange(length), frequencies.flatten())
+    positions.copy_(_WAVE_HEIGHT * torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1))
+    offsets = torch.tensor([(head // 2 + 1) * (-1) ** head for head in range(heads)])
+    turns = (offsets[:, None] * frequencies).flatten()
+    rotations = torch.stack([turns.cos(), turns.sin(), -turns.sin(), turns.cos()], dim=-1)
+    for layer in network.encoder.layer:
+        layer.attention.self.key.weight += _FOCUS * torch.eye(width)
+        layer.attention.self.query.weight += _FOCUS * torch.block_diag(*rotations.view(-1, 2, 2))  # type: ignore[no-untyped-call]

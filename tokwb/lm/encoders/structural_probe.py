@@ -120,18 +120,35 @@ def fit(
     for _ in range(epochs):
         for batch in torch.randperm(len(vectors), generator=random).split(SENTENCES_PER_STEP):
             chosen = batch.tolist()
-            words = torch.from_numpy(np.concatenate([vectors[index] for index in chosen]))
-            sentences = (words @ matrices).split([len(vectors[index]) for index in chosen])
-            errors = [
-                torch.nn.functional.l1_loss(found, torch.from_numpy(true).float())
-                for index, projected in zip(chosen, sentences, strict=True)
-                for found, true in zip(_geometry(projected), gold[index], strict=True)
-            ]
+            loss = _loss(matrices, [vectors[i] for i in chosen], [gold[i] for i in chosen])
             optimizer.zero_grad()
-            (torch.stack(errors).sum() / len(chosen)).backward()  # type: ignore[no-untyped-call]
+            torch.autograd.backward(loss)
             optimizer.step()
             decay.step()
     return matrices.detach()
+
+
+def _loss(
+    matrices: torch.Tensor, vectors: list[NDArray[Any]], gold: list[Geometry]
+) -> torch.Tensor:
+    lengths = torch.tensor([len(sentence) for sentence in vectors])
+    is_word = torch.arange(int(lengths.max())) < lengths[:, None]
+    # The product with the matrices is most of the work, so only what follows it is padded.
+    projected = torch.from_numpy(np.concatenate(vectors)) @ matrices
+    padded = projected.new_zeros(is_word.numel(), projected.shape[1])
+    padded.index_copy_(0, is_word.flatten().nonzero()[:, 0], projected)
+    depths, distances = _geometry(padded.unflatten(0, is_word.shape))
+    true_depths, true_distances = (
+        np.zeros(found.shape, np.float32) for found in (depths, distances)
+    )
+    for row, (length, own) in enumerate(zip(lengths.tolist(), gold, strict=True)):
+        true_depths[row, :length], true_distances[row, :length, :length] = own
+    share = is_word / lengths[:, None]
+    of_depths = (depths - torch.from_numpy(true_depths)).abs() * share
+    of_distances = (distances - torch.from_numpy(true_distances)).abs() * (
+        share[:, None] * share[..., None]
+    )
+    return (of_depths.sum() + of_distances.sum()) / len(vectors)
 
 
 def predict(matrices: torch.Tensor, vectors: NDArray[Any]) -> Geometry:

@@ -17,6 +17,7 @@ from tokwb.lm.devices import Processes, on_device
 from tokwb.lm.encoders.alignment import Pieces, network_inputs, padded, run_in_batches, window_of
 from tokwb.lm.encoders.loading import load_encoder, with_new_weights
 from tokwb.lm.loop import check_learning_rate, fit
+from tokwb.lm.networks import Network
 from tokwb.lm.objective import Objective
 from tokwb.lm.tasks.files import Columns, Example, read_examples
 from tokwb.lm.tasks.table import IGNORED, TASKS, Coding, Task, Window
@@ -97,7 +98,7 @@ class Assignment:
         window: int | None = None,
     ) -> None:
         check_choice("--task", task, tuple(TASKS))
-        self.task, self.learning_rate, self.window = TASKS[task], learning_rate, window
+        self.name, self.learning_rate, self.window = task, learning_rate, window
         self.epochs = 3 if epochs is None else epochs
         self.batch_size = 32 if batch_size is None else batch_size
         check_range("--epochs", self.epochs, 1, MAX_EPOCHS)
@@ -121,6 +122,10 @@ class Assignment:
             }
         self.settings["window"] = window or "usual"
 
+    @property
+    def task(self) -> Task:
+        return TASKS[self.name]  # looked up, so that an assignment can be pickled for a worker
+
     def run(
         self,
         network: StrPath,
@@ -136,6 +141,8 @@ class Assignment:
         loaded, tokenizer = load_encoder(
             network, self.task.auto_class, device=str(processes.device), **self._head()
         )
+        if not self.train:
+            self._check_head(loaded)
         model = with_new_weights(loaded.model, seed) if untrained else loaded.model
         if getattr(model.config, "pad_token_id", 0) is None:  # a causal network may have none
             model.config.pad_token_id = tokenizer.pad_token_id or tokenizer.eos_token_id or 0
@@ -161,9 +168,17 @@ class Assignment:
     def measure(self, predictions: list[Any], sample: Bootstrap) -> Metrics:
         return self.task.measure([example.label for example in self.test], predictions, sample)
 
+    def _check_head(self, network: Network) -> None:
+        """Heads for sentences and for words may have the same weights, so ask the saved class."""
+        config, head = network.model.config, self.task.auto_class.removeprefix("AutoModel")
+        is_of_task = any(saved.endswith(head) for saved in config.architectures or [head])
+        has_outputs = config.num_labels == (self.task.outputs or max(2, config.num_labels))
+        if not (is_of_task and has_outputs):
+            raise TokwbError(f"{network.name} has no head, or one for another task; give --train")
+
     def _head(self) -> dict[str, Any]:
         if not self.train:
-            return {}
+            return {"new_head": True}  # `_check_head` says more than a list of missing weights
         names = self.labels or [f"LABEL_{id_}" for id_ in range(self.task.outputs or 0)]
         return {
             "new_head": True,
@@ -177,8 +192,6 @@ class Assignment:
         """The head's labels as the test file writes them: by name in any case, or by number."""
         own = [str(config.id2label[id_]) for id_ in range(config.num_labels)]
         if self.task.outputs:
-            if len(own) != self.task.outputs:
-                raise TokwbError(f"the head of {name} is for another task; give --train")
             return []
         given = _labels(self.task, self.test)
         spelling = {label.casefold(): label for label in given}
@@ -215,14 +228,19 @@ class Assignment:
         windows = list(self.task.windows(self.test, coding))
         inputs, logits = [window.pieces for window in windows], {}
         for index, output, row in run_in_batches(model, inputs, progress, "Scoring"):
-            if "start_logits" in output:
-                logits[index] = torch.stack([output.start_logits[row], output.end_logits[row]], 1)
-            else:
-                logits[index] = output.logits[row]
+            if row == 0:  # one copy from the device for the whole batch
+                batch = _logits(output).cpu()
+            logits[index] = batch[row]
         outputs: list[list[tuple[Pieces, Tensor]]] = [[] for _ in self.test]
         for index, window in enumerate(windows):
-            outputs[window.example].append((window.pieces, logits[index].cpu()))
+            outputs[window.example].append((window.pieces, logits[index]))
         return self.task.predict(self.test, outputs, list(coding.label_ids))
+
+
+def _logits(output: Any) -> Any:
+    if "start_logits" in output:
+        return torch.stack([output.start_logits, output.end_logits], dim=-1)
+    return output.logits
 
 
 def _labels(task: Task, examples: list[Example]) -> list[str]:

@@ -1,7 +1,5 @@
 """Labelled files as examples: TSV, CSV, JSON Lines, CoNLL, CoNLL-U and SQuAD's JSON."""
 
-import csv
-import json
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -17,10 +15,10 @@ from tokwb.lm.encoders.treebank import (
     sentence_blocks,
     words_of,
 )
+from tokwb.lm.tasks.rows import JSON_LINES, cell, json_rows, numbered, parse_json, table_rows
 from tokwb.runtime.files import StrPath, has_suffix
 from tokwb.text.normalizing import check_text
 
-_JSON_LINES = (".jsonl", ".ndjson")
 _USUAL_TEXTS = (
     ("sentence1", "sentence2"),
     ("premise", "hypothesis"),
@@ -29,9 +27,6 @@ _USUAL_TEXTS = (
     ("sentence",),
     ("text",),
 )
-
-Row = tuple[str, dict[str, Any]]
-"""A record, after its place in the file."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,17 +83,17 @@ def read_tags(path: StrPath, columns: Columns) -> Iterator[Example]:
     if len(columns.text) > 1:
         raise TokwbError("--task tag takes one --text, the column of the words")
     text = columns.text[0] if columns.text else None
-    if has_suffix(path, *_JSON_LINES):
-        for place, row in _json_rows(path, columns.encoding):
+    if has_suffix(path, *JSON_LINES):
+        for place, row in json_rows(path, columns.encoding):
             usual = next((name for name in ("ner_tags", "labels") if name in row), "tags")
-            words = _cell(row, text or "tokens", place, "--text")
-            yield _tagged(words, _cell(row, columns.label or usual, place, "--label"), place)
+            words = cell(row, text or "tokens", place, "--text")
+            yield _tagged(words, cell(row, columns.label or usual, place, "--label"), place)
     elif has_suffix(path, ".conllu"):
         for line, sentence in read_conllu(path, columns.encoding):
             if tokens := words_of(sentence):
                 place = line_place(path, line)
-                words = [_cell(token, text or "form", place, "--text") for token in tokens]
-                tags = [_cell(token, columns.label or "upos", place, "--label") for token in tokens]
+                words = [cell(token, text or "form", place, "--text") for token in tokens]
+                tags = [cell(token, columns.label or "upos", place, "--label") for token in tokens]
                 yield _tagged(words, tags, place)
     else:
         for line, block in sentence_blocks(path, columns.encoding):
@@ -117,12 +112,12 @@ def read_questions(path: StrPath, columns: Columns) -> Iterator[Example]:
         raise TokwbError("--task span reads SQuAD's fields; leave out --text and --label")
     place = display_name(path)
     try:
-        if has_suffix(path, *_JSON_LINES):
-            for place, row in _json_rows(path, columns.encoding):
+        if has_suffix(path, *JSON_LINES):
+            for place, row in json_rows(path, columns.encoding):
                 answers = zip(row["answers"]["answer_start"], row["answers"]["text"], strict=True)
                 yield _question(row["question"], row["context"], list(answers), place)
             return
-        articles = _parse_json("\n".join(bounded_lines(path, columns.encoding)), place)["data"]
+        articles = parse_json("\n".join(bounded_lines(path, columns.encoding)), place)["data"]
         for passage in chain.from_iterable(article["paragraphs"] for article in articles):
             for asked in passage["qas"]:
                 given = [(answer["answer_start"], answer["text"]) for answer in asked["answers"]]
@@ -139,13 +134,11 @@ def _question(question: str, passage: str, answers: list[tuple[int, str]], place
 
 
 def _word_and_tag(line: str, text: str | None, label: str | None, place: str) -> tuple[str, str]:
-    cells = [
-        cell for cell in line.split("\t" if "\t" in line.strip() else " ") if cell.strip("\t ")
-    ]
+    cells = [part for part in line.split("\t" if "\t" in line.strip() else " ") if part.strip(" ")]
     if len(cells) < 2:
         raise TokwbError(f"{place}: a word without a tag; CoNLL has both on each line")
-    row = _numbered(cells)
-    return _cell(row, text or "1", place, "--text"), _cell(
+    row = numbered(cells)
+    return cell(row, text or "1", place, "--text"), cell(
         row, label or str(len(cells)), place, "--label"
     )
 
@@ -172,73 +165,16 @@ def _label(value: Any, place: str) -> str:
 def _labelled_texts(path: StrPath, columns: Columns) -> Iterator[tuple[str, tuple[str, ...], Any]]:
     if len(columns.text) > 2:
         raise TokwbError("give --text once for a sentence, or twice for a pair")
-    names = columns.text
-    is_json = has_suffix(path, *_JSON_LINES)
-    for place, row in _json_rows(path, columns.encoding) if is_json else _table_rows(path, columns):
-        names = names or next((usual for usual in _USUAL_TEXTS if set(usual) <= set(row)), ["text"])
-        texts = tuple(_cell(row, name, place, "--text") for name in names)
+    names, encoding = columns.text, columns.encoding
+    has_header = not all(map(str.isdecimal, [*names, columns.label or "label"]))
+    is_json = has_suffix(path, *JSON_LINES)
+    for place, row in (
+        json_rows(path, encoding) if is_json else table_rows(path, encoding, has_header)
+    ):
+        if not names:
+            own = {name.lower() for name in row}
+            names = next((usual for usual in _USUAL_TEXTS if set(usual) <= own), ["text"])
+        texts = tuple(cell(row, name, place, "--text") for name in names)
         for name, text in zip(names, texts, strict=True):
             check_text(text, f"{place}: the column {name!r}")
-        yield place, texts, _cell(row, columns.label or "label", place, "--label")
-
-
-def _table_rows(path: StrPath, columns: Columns) -> Iterator[Row]:
-    """Read CSV or TSV. Under another name, a file with no tab is a label and a text per line."""
-    lines = bounded_lines(path, columns.encoding)
-    first = next(lines, "")
-    lines = chain([first], lines)
-    if has_suffix(path, ".csv"):
-        table = csv.reader((line + "\n" for line in lines), strict=True)
-    elif has_suffix(path, ".tsv") or "\t" in first:
-        # In GLUE's files a quotation mark is text, and often has no partner.
-        table = csv.reader(lines, delimiter="\t", quoting=csv.QUOTE_NONE)
-    else:
-        for number, line in enumerate(lines, 1):
-            if line.strip():
-                label, _, text = line.strip().partition(" ")
-                yield line_place(path, number), {"label": label, "text": text}
-        return
-    named = [*columns.text, columns.label or "label"]
-    rows = (cells for cells in table if any(map(str.strip, cells)))
-    try:
-        top = next(rows, [])
-        header = [name.strip() for name in top]
-        if all(map(str.isdecimal, named)):  # columns given by number have no header
-            header, rows = list(_numbered(top)), chain([top] if top else [], rows)  # type: ignore[assignment]
-        for cells in rows:
-            place = line_place(path, table.line_num)
-            if len(cells) != len(header):
-                raise TokwbError(
-                    f"{place}: {len(cells)} columns, but the first line has {len(header)}"
-                )
-            yield place, dict(zip(header, cells, strict=True))
-    except csv.Error as error:
-        raise TokwbError(f"{line_place(path, table.line_num)}: not a table: {error}") from None
-
-
-def _json_rows(path: StrPath, encoding: str) -> Iterator[Row]:
-    for number, line in enumerate(bounded_lines(path, encoding), 1):
-        if line.strip():
-            place = line_place(path, number)
-            yield place, _parse_json(line, place)
-
-
-def _parse_json(text: str, place: str) -> dict[str, Any]:
-    try:
-        record = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise TokwbError(f"{place}: not JSON ({error!s:.200})") from None
-    if not isinstance(record, dict):
-        raise TokwbError(f"{place}: not a JSON object")
-    return record
-
-
-def _numbered(cells: list[str]) -> dict[str, str]:
-    return {str(number): cell for number, cell in enumerate(cells, 1)}
-
-
-def _cell(row: dict[str, Any], name: str, place: str, option: str) -> Any:
-    if name not in row:
-        known = ", ".join(repr(column[:40]) for column in list(row)[:20])
-        raise TokwbError(f"{place}: no column {name!r}; it has {known}. Choose with {option}")
-    return row[name]
+        yield place, texts, cell(row, columns.label or "label", place, "--label")

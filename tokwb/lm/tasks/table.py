@@ -149,7 +149,7 @@ def best_answer(example: Example, outputs: Outputs, may_abstain: bool) -> str:
             if scores.max() > best:
                 best, (first, last) = float(scores.max()), divmod(int(scores.argmax()), length)
                 answer = example.texts[1][pieces.offsets[first, 0] : pieces.offsets[last, 1]]
-    return answer
+    return answer.strip()
 
 
 def _answers(
