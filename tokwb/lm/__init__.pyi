@@ -24,5 +24,6 @@ from .records import (
 from .scaling import scale as scale
 from .scoring import score as score
 from .tasks.finetuning import finetune as finetune
-from .tasks.records import TaskScore as TaskScore
+from .tasks.ranking import rank_on_task as rank_on_task
+from .tasks.records import TaskRanking as TaskRanking, TaskScore as TaskScore
 from .training import train as train

@@ -7,8 +7,8 @@ import click
 from tokwb import lm
 from tokwb.cli import options
 from tokwb.cli.lm import options as lm_options
-from tokwb.views.encoders import print_filling
 from tokwb.views.json_text import to_json
+from tokwb.views.lm.encoders import print_filling
 from tokwb.views.terminal import make_console
 
 

@@ -9,8 +9,8 @@ from tokwb.cli import options
 from tokwb.cli.lm import options as lm_options
 from tokwb.cli.messages import note, progress_bars
 from tokwb.lm.tasks.records import TASK_NAMES
-from tokwb.views.encoders import print_task_score
 from tokwb.views.json_text import to_json
+from tokwb.views.lm.encoders import print_task_score
 from tokwb.views.terminal import make_console
 
 

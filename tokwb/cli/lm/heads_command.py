@@ -6,12 +6,10 @@ import click
 
 from tokwb import lm
 from tokwb.cli import options
-from tokwb.cli.lm import options as lm_options
+from tokwb.cli.lm import options as lm_options, studies
 from tokwb.cli.messages import progress_bars
-from tokwb.views.encoder_pages import check_page, write_page
-from tokwb.views.encoders import print_heads
-from tokwb.views.json_text import to_json
-from tokwb.views.terminal import make_console
+from tokwb.views.lm.encoder_pages import analysis_page
+from tokwb.views.lm.encoders import print_heads
 
 
 @click.command("heads", short_help="Find the attention heads that follow syntax.")
@@ -33,12 +31,7 @@ def command(network: str, treebank: str, html: str | None, as_json: bool, **sett
     Example:
       tokwb lm heads hf:google-bert/bert-base-uncased en_ewt-ud-dev.conllu --html heads.html
     """
-    check_page(html, [treebank])
+    studies.check_page(html, [treebank])
     with progress_bars() as progress:
         analysis = lm.heads(network, treebank, progress=progress, **settings)
-    if as_json:
-        print(to_json(analysis))
-    else:
-        print_heads(make_console(), analysis)
-    if html is not None:
-        write_page(html, analysis)
+    studies.show(analysis, as_json, html, print_heads, analysis_page)

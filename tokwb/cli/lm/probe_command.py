@@ -6,12 +6,10 @@ import click
 
 from tokwb import lm
 from tokwb.cli import options
-from tokwb.cli.lm import options as lm_options
+from tokwb.cli.lm import options as lm_options, studies
 from tokwb.cli.messages import progress_bars
-from tokwb.views.encoder_pages import check_page, write_page
-from tokwb.views.encoders import print_probe
-from tokwb.views.json_text import to_json
-from tokwb.views.terminal import make_console
+from tokwb.views.lm.encoder_pages import analysis_page
+from tokwb.views.lm.encoders import print_probe
 
 
 @click.command("probe", short_help="Recover syntax trees from an encoder's layers.")
@@ -60,12 +58,7 @@ def command(network: str, treebank: str, html: str | None, as_json: bool, **sett
     Example:
       tokwb lm probe hf:google-bert/bert-base-cased --train train.conllu dev.conllu --layer 7
     """
-    check_page(html, [treebank, settings["train"]])
+    studies.check_page(html, [treebank, settings["train"]])
     with progress_bars() as progress:
         analysis = lm.probe(network, treebank, progress=progress, **settings)
-    if as_json:
-        print(to_json(analysis))
-    else:
-        print_probe(make_console(), analysis)
-    if html is not None:
-        write_page(html, analysis)
+    studies.show(analysis, as_json, html, print_probe, analysis_page)

@@ -25,7 +25,7 @@ from tokwb.lm.statistics import estimate_over_seeds, verdicts_over_seeds
 from tokwb.lm.tasks.assignment import Assignment, warn_of_losses
 from tokwb.lm.tasks.files import Columns
 from tokwb.lm.tasks.records import TaskRanking, TaskRankResult
-from tokwb.lm.texts import TrainingText
+from tokwb.lm.texts import TrainingText, warning_once
 from tokwb.lm.training import SMALLER_RUN, Run, warn_of_few_steps
 from tokwb.lm.trials import Announce, text_checksum
 from tokwb.runtime.files import StrPath
@@ -52,6 +52,7 @@ class TaskTrial:
         return {"costs": costs, "counts": outcome.counts, "predictions": outcome.predictions}
 
 
+@warning_once()
 def rank_on_task(
     test: StrPath,
     *,

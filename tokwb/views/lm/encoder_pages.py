@@ -8,11 +8,9 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from tokwb.errors import import_extra
 from tokwb.lm.encoders.records import HeadAnalysis, ParsedSentence, ProbeAnalysis
-from tokwb.runtime.files import StrPath, check_output, write_whole
 from tokwb.text.notation import printable
-from tokwb.views.encoders import HABITS, counts_line, head_sections, probe_sections
+from tokwb.views.lm.encoders import HABITS, counts_line, head_sections, probe_sections
 
 _LETTER_WIDTH = 8.5
 _NARROWEST_WORD = 64
@@ -28,14 +26,7 @@ class _Arc:
     is_wrong: bool
 
 
-def check_page(path: StrPath | None, inputs: Sequence[StrPath]) -> None:
-    """Refuse, before any work is done, a page that could not be written."""
-    if path is not None:
-        check_output(path, inputs)
-        import_extra("jinja2", extra="report", purpose="An HTML report")
-
-
-def write_page(path: StrPath, analysis: HeadAnalysis | ProbeAnalysis) -> None:
+def analysis_page(analysis: HeadAnalysis | ProbeAnalysis) -> str:
     import jinja2
 
     environment = jinja2.Environment(
@@ -44,14 +35,12 @@ def write_page(path: StrPath, analysis: HeadAnalysis | ProbeAnalysis) -> None:
     environment.filters["printable"] = printable
     template = files(__package__).joinpath("encoder_page.html").read_text(encoding="utf-8")
     is_heads = isinstance(analysis, HeadAnalysis)
-    page = environment.from_string(template).render(
+    return environment.from_string(template).render(
         analysis=analysis,
         is_heads=is_heads,
         counts=counts_line(analysis.counts),
         **(_heads(analysis) if isinstance(analysis, HeadAnalysis) else _probe(analysis)),
     )
-    with write_whole(path) as file:
-        file.write(page.encode())
 
 
 def _heads(analysis: HeadAnalysis) -> dict[str, Any]:
