@@ -68,3 +68,11 @@ def auto_tokenizer():
     from transformers import AutoTokenizer
 
     return AutoTokenizer.from_pretrained(network())
+
+
+def wordpiece():
+    """BERT's pipeline, which drops a zero-width space."""
+    from transformers import BertTokenizer
+
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "un", "##fun", "day"]
+    return BertTokenizer(vocab={token: id_ for id_, token in enumerate(tokens)})

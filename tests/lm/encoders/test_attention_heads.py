@@ -42,14 +42,14 @@ def test_attention_to_a_word_is_summed_and_from_it_averaged():
 
 
 def test_known_heads_are_found_and_described(tmp_path):
-    leftwards = toy_encoders.conllu(["a", "dogs", "saw"], [0, 1, 2], ["root", "flat", "flat"])
+    leftwards = toy_encoders.conllu(["a", "cat", "saw", "fish"], [0, 1, 2, 3], ["flat"] * 4)
     analysis = analyse(toy_encoders.treebank(10) + leftwards, tmp_path)
     best = {found.relation: found for found in analysis.relations}
     det, flat = best["det"], best["flat"]
     assert (det.count, det.layer, det.head, det.direction) == (20, 1, 2, "from_dependent")
     assert (det.accuracy, det.baseline, det.offset) == (1, 1, 1)
     assert (flat.head, flat.direction, flat.accuracy, flat.offset) == (2, "to_dependent", 1, -1)
-    assert (best["all"].count, best["all"].baseline) == (42, 30 / 42)
+    assert (best["all"].count, best["all"].baseline) == (43, 30 / 43)
     assert "root" not in best
     assert analysis.coreference == ()
     first, following, even, _ = analysis.heads

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 import toy_encoders
-import toy_models
 from transformers import AutoTokenizer
 
 import tokwb
@@ -30,7 +29,7 @@ def for_bert(tokenizer, folder):
 )
 def test_each_word_gets_the_pieces_that_spell_it(settings, tmp_path):
     (tmp_path / "text.txt").write_text((" ".join(WORDS).replace("😀", "") + " cycles try\n") * 5)
-    size = 70 if settings["algo"] == "wordpiece" else 290
+    size = 170 if settings["algo"] == "wordpiece" else 290 if "byte_level" in settings else 365
     tokenizer = for_bert(tokwb.train(tmp_path / "text.txt", vocab=size, **settings), tmp_path)
     ((pieces, spans),) = align_words(tokenizer, [WORDS])
     spelled = [tokenizer.decode(pieces.ids[first:end]).replace(" ", "") for first, end in spans]
@@ -40,18 +39,18 @@ def test_each_word_gets_the_pieces_that_spell_it(settings, tmp_path):
     assert list(pieces.ids).count(tokenizer.sep_token_id) == 1
 
 
-def test_a_dropped_word_is_counted_and_shifts_no_other(tmp_path):
-    tokenizer = for_bert(toy_models.bert(tmp_path, "un", "##fun", "day"), tmp_path)
+def test_a_dropped_word_is_counted_and_shifts_no_other():
+    tokenizer = toy_encoders.wordpiece()
     ((_, spans),) = align_words(tokenizer, [["\u200b", "unfun", "\u200b", "day", ""]])
     assert spans.tolist() == [[1, 1], [1, 3], [3, 3], [3, 4], [4, 4]]
     assert (count_dropped(spans), count_shared(spans)) == (3, 0)
 
 
-def test_words_within_one_piece_share_it(tmp_path):
+def test_words_within_one_piece_share_it():
     from tokenizers import Tokenizer, models
     from transformers import PreTrainedTokenizerFast
 
-    spanning = Tokenizer(models.Unigram([("of the", -1.0), (" ", -1.0), ("day", -1.0)]))
+    spanning = Tokenizer(models.Unigram([("of the", -1.0), (" ", -1.0), ("day", -1.0)], unk_id=1))
     tokenizer = PreTrainedTokenizerFast(tokenizer_object=spanning)
     ((_, spans),) = align_words(tokenizer, [["of", "the", "day"]])
     assert spans.tolist() == [[0, 1], [0, 1], [2, 3]]

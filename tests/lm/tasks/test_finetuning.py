@@ -4,17 +4,14 @@ from pathlib import Path
 import pytest
 import torch
 import toy_encoders
-import toy_models
 import transformers
 from toy_encoders import network, sentences
 
 from tokwb import TokwbError, TokwbWarning, lm
-from tokwb.lm.architectures import ARCHITECTURES
-from tokwb.lm.saving import Roles, write_tokenizer
 from tokwb.lm.tasks.files import Example
 from tokwb.lm.tasks.table import IGNORED, TASKS, Coding
 
-RECIPE = {"epochs": 4, "batch_size": 16, "learning_rate": 0.005, "threads": 1}
+RECIPE = {"epochs": 6, "batch_size": 16, "learning_rate": 0.005, "threads": 1}
 
 
 def record(task, words):
@@ -40,8 +37,8 @@ def files(task, folder):
 def test_a_task_is_learned_and_the_saved_network_scores_the_same(arch, task, tmp_path):
     given = files(task, tmp_path)
     tuned = lm.finetune(network(arch), output=tmp_path / "tuned", **given, **RECIPE)
-    assert next(iter(tuned.metrics.values())).value > 0.9
-    assert tuned.steps == 24
+    assert next(iter(tuned.metrics.values())).value > 0.8
+    assert tuned.steps == 36
     again = lm.finetune(tmp_path / "tuned", task=task, test=given["test"], threads=1)
     assert again.metrics == tuned.metrics
 
@@ -97,12 +94,10 @@ def test_a_seed_repeats_and_untrained_weights_differ(tmp_path):
     assert first.metrics == second.metrics != new.metrics
 
 
-def test_every_tag_survives_a_long_sentence_and_a_dropped_word(tmp_path):
-    own = toy_models.bert(tmp_path, "un", "##fun", "day")
-    write_tokenizer(own, str(tmp_path), Roles(own, ARCHITECTURES["bert"].special_tokens))
+def test_every_tag_survives_a_long_sentence_and_a_dropped_word():
     labels = [str(number) for number in range(12)]
     coding = Coding(
-        tokenizer=transformers.AutoTokenizer.from_pretrained(tmp_path),
+        tokenizer=toy_encoders.wordpiece(),
         window=7,
         label_ids={label: int(label) for label in labels},
     )

@@ -18,7 +18,7 @@ HUB_ASKED = {
 QUESTIONS = [Example(("Who?", "a cat"), [(2, "cat")])]
 
 
-def read(folder, task, name, text, **columns):
+def read(folder, task, name, text, /, **columns):
     (folder / name).write_bytes(text.encode())
     return read_examples(TASKS[task].read, folder / name, Columns(**columns))
 

@@ -112,10 +112,10 @@ class Assignment:
                 f"{train} has {len(self.labels):,} different labels, and --task {task} takes "
                 f"2 to {MAX_LABELS:,}; check --label and --task"
             )
-        self.settings: dict[str, object] = {"task": task, "test": Checksum(map(repr, self.test))}
+        self.settings: dict[str, object] = {"task": task, "test": _checksum(self.test)}
         if self.train:
             self.settings |= {
-                "train": Checksum(map(repr, self.train)),
+                "train": _checksum(self.train),
                 "epochs": self.epochs,
                 "batch": self.batch_size,
                 "rate": learning_rate or "usual",
@@ -235,6 +235,10 @@ class Assignment:
         for index, window in enumerate(windows):
             outputs[window.example].append((window.pieces, logits[index]))
         return self.task.predict(self.test, outputs, list(coding.label_ids))
+
+
+def _checksum(examples: list[Example]) -> str:
+    return str(Checksum(map(repr, examples)))
 
 
 def _logits(output: Any) -> Any:
