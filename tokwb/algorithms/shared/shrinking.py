@@ -43,7 +43,10 @@ def most_needed(
         progress("Pruning", len(vocabulary) - len(kept), len(vocabulary) - size)
         encoded = EncodedWords.of(words, keeping(vocabulary, kept), graph.segmenter_maker)
         uses = Counter(dict(zip(sorted(kept), encoded.uses(len(kept)), strict=True)))
-        drop_until(max(size, int(KEPT_PER_ROUND * len(kept))), kept, graph, uses, fixed)
+        # Dropping what nothing uses changes no split, so all of that may go in one round.
+        in_use = with_needs({*fixed, *(+uses)}, graph)
+        round_size = min(len(in_use), int(KEPT_PER_ROUND * len(kept)))
+        drop_until(max(size, round_size), kept, graph, uses, fixed)
     return kept
 
 
