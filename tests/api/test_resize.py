@@ -13,7 +13,7 @@ from hypothesis import given, strategies as st
 from twins import merges_of, pieces_of
 
 import tokwb
-from tokwb.analysis.audit import audit
+from tokwb.analysis.idle_pieces import idle_pieces
 from tokwb.corpus.sources import Corpus
 from tokwb.interchange.agreement import AWKWARD_TEXTS
 
@@ -75,7 +75,7 @@ def test_growing_keeps_old_ids_and_adds_pieces_that_are_produced(kind, model_of,
     assert pieces_of(new)[:size] == pieces_of(old)
     assert new.vocabulary.scores[:size] == old.vocabulary.scores
     assert all((128 * score).is_integer() for score in new.vocabulary.scores[size:])
-    assert [id_ for id_ in audit(new, None) if id_ >= size] == []
+    assert [id_ for id_ in idle_pieces(new, None) if id_ >= size] == []
     assert tokens(new, lines_of(scripts)) < 0.7 * tokens(old, lines_of(scripts))
     check_lossless_and_exportable(new, scripts, tmp_path)
 
@@ -90,7 +90,7 @@ def test_shrinking_keeps_the_split_of_text_whose_pieces_stay(kind, model_of, pro
     assert pieces_of(new) == [old.piece(id_) for id_ in kept]
     assert new.special_tokens == {token: id_map[id_] for token, id_ in old.special_tokens.items()}
     assert new.eos_id == (None if old.eos_id is None else id_map[old.eos_id])
-    assert {kept[id_] for id_ in audit(new, None)} <= audit(old, None).keys()
+    assert {kept[id_] for id_ in idle_pieces(new, None)} <= idle_pieces(old, None).keys()
     mapped = {
         word: [id_map[id_] for id_ in old.encode(word)]
         for word in prose.read_text(encoding="utf-8").split()
@@ -133,7 +133,7 @@ def test_our_own_models_take_special_tokens_and_serve_as_templates(kind, model_o
     new = tokwb.train(scripts, like=resized.tokenizer, vocab=700)
     assert (new.vocab_size, new.piece(new.eos_id), new.piece(699)) == (700, "</ß>", "<tool>")
     assert new.vocabulary.rules == old.vocabulary.rules
-    assert [id_ for id_ in audit(new, None) if id_ not in new.vocabulary.byte_ids()] == []
+    assert [id_ for id_ in idle_pieces(new, None) if id_ not in new.vocabulary.byte_ids()] == []
 
 
 def test_characters_and_merges_compete_by_the_tokens_they_save():
@@ -154,7 +154,7 @@ def test_no_new_piece_waits_for_white_space_that_an_earlier_merge_takes():
     old = toy_models.bpe([(" ", "\t")], letters=" \ta", first_space=False)
     new = resize(old, ["a \t\u0301"] * 3 + ["a\t\u0301"], old.vocab_size + 5).tokenizer
     assert new.id_of("\t\u0301") is not None
-    assert audit(new, None) == {}
+    assert idle_pieces(new, None) == {}
 
 
 def test_a_piece_that_is_only_a_step_stays_as_long_as_what_it_builds():
@@ -195,7 +195,7 @@ def test_any_toy_resizes_to_a_lossless_model_with_no_idle_new_piece(old, texts, 
     new = resize(old, texts, size).tokenizer
     assert min(size, old.vocab_size) <= new.vocab_size <= size
     assert [new.decode(new.encode(text)) for text in texts] == texts
-    assert [id_ for id_ in audit(new, None) if id_ >= old.vocab_size] == []
+    assert [id_ for id_ in idle_pieces(new, None) if id_ >= old.vocab_size] == []
 
 
 def test_too_little_text_gives_a_smaller_model_and_a_warning():
