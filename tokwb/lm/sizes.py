@@ -53,6 +53,9 @@ SIZES = {
             sampled_classes=1000,
             matrix_rate=0.014,
             embedding_rate=0.3,
+            vector_rate=0.002,
+            output_gain=1.0,
+            output_rate=0.03,
         ),
         Size(
             name="small",
