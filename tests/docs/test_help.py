@@ -37,7 +37,12 @@ def test_the_guide_runs(run, prose, scripts):
             exec(block, python)
         else:
             for line in block.splitlines():
-                run(*shlex.split(line.removeprefix("tokwb ")))
+                arguments = shlex.split(line.removeprefix("tokwb "))
+                if arguments[0] == "lm":  # these train for minutes, so they are only parsed
+                    lm_command = tokwb_group.get_command(None, "lm").get_command(None, arguments[1])
+                    lm_command.make_context(arguments[1], arguments[2:])
+                else:
+                    run(*arguments)
     english, (long, short) = tokwb.load("english.tokwb.json"), python["batch"]["input_ids"]
     assert long == english.encode("furiously tricycles")
     assert short[-1] == english.pad_id
