@@ -1,5 +1,6 @@
 # The public names. Type checkers read this list, and so does `__init__.py`.
 
+from .adapting import adapt as adapt
 from .encoders.inspection import fill as fill, heads as heads, probe as probe
 from .encoders.records import (
     Filling as Filling,
@@ -9,6 +10,7 @@ from .encoders.records import (
 from .generation import generate as generate
 from .ranking import rank as rank
 from .records import (
+    Adaptation as Adaptation,
     CurvePoint as CurvePoint,
     Generation as Generation,
     PairScore as PairScore,
