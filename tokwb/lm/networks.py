@@ -51,6 +51,7 @@ def load_network(
     *,
     device: str | None = None,
     new_head: bool = False,
+    remedy: str = "choose a network that was trained for this",
     **settings: Any,
 ) -> Network:
     """Load a folder or `hf:ORG/NAME`, from safetensors only, and with none of its own code.
@@ -63,6 +64,8 @@ def load_network(
     tokenizer = load(name if name.startswith(HUB_PREFIX) else os.path.join(folder, ""))
     with quiet_transformers(), library_errors(f"cannot load the network {name}"):
         config = read_config(name, folder)
+        if auto_class is not None and type(config) not in auto_class._model_mapping:
+            raise TokwbError(f"{name} cannot run as {auto_class.__name__}; choose another network")
         # `from_pretrained` passes settings on to a config only if it reads that itself.
         for key in [key for key in settings if hasattr(config, key)]:
             setattr(config, key, settings.pop(key))
@@ -75,7 +78,7 @@ def load_network(
             output_loading_info=True,
             **{"dtype": torch.float32} | settings,
         )
-    _check_weights(name, model, report["missing_keys"], new_head)
+    _check_weights(name, model, report["missing_keys"], new_head, remedy)
     if (rows := len(model.get_input_embeddings().weight)) < tokenizer.vocab_size:
         raise TokwbError(
             f"{name} has embeddings for {rows:,} pieces, but its tokenizer has "
@@ -184,7 +187,7 @@ def saved_class(name: str, config: Any) -> Any:
     raise TokwbError(f"{name} does not name a class of transformers under 'architectures'")
 
 
-def _check_weights(name: str, model: Any, missing: list[str], new_head: bool) -> None:
+def _check_weights(name: str, model: Any, missing: list[str], new_head: bool, remedy: str) -> None:
     body = "" if model.base_model is model else f"{model.base_model_prefix}."
     lacking = sorted(
         key
@@ -194,5 +197,5 @@ def _check_weights(name: str, model: Any, missing: list[str], new_head: bool) ->
     if lacking:
         raise TokwbError(
             f"{name} cannot run as {type(model).__name__}: it lacks {len(lacking)} of the weights, "
-            f"such as {lacking[0]}; choose a network that was trained for this"
+            f"such as {lacking[0]}; {remedy}"
         )

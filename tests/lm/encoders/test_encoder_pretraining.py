@@ -120,7 +120,7 @@ def test_fill_gives_what_the_pipeline_of_transformers_does(run):
         ("bert", "the cat", r"no \[MASK\]"),
         ("bert", "a [MASK] " * 99, "over the window"),
         ("electra", "a [MASK]", "choose a network that was trained for this"),
-        ("elmo", "a [MASK]", "elmo"),
+        ("elmo", "a [MASK]", "cannot run as"),
     ],
 )
 def test_fill_says_why_it_cannot(arch, text, message):

@@ -174,11 +174,11 @@ class Assignment:
         is_of_task = any(saved.endswith(head) for saved in config.architectures or [head])
         has_outputs = config.num_labels == (self.task.outputs or max(2, config.num_labels))
         if not (is_of_task and has_outputs):
-            raise TokwbError(f"{network.name} has no head, or one for another task; give --train")
+            raise TokwbError(f"{network.name} has a head for another task; give --train")
 
     def _head(self) -> dict[str, Any]:
         if not self.train:
-            return {"new_head": True}  # `_check_head` says more than a list of missing weights
+            return {"remedy": "give --train, to train a head for this task"}
         names = self.labels or [f"LABEL_{id_}" for id_ in range(self.task.outputs or 0)]
         return {
             "new_head": True,

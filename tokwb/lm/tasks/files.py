@@ -1,6 +1,7 @@
 """Labelled files as examples: TSV, CSV, JSON Lines, CoNLL, CoNLL-U and SQuAD's JSON."""
 
 import math
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -19,6 +20,8 @@ from tokwb.lm.tasks.rows import JSON_LINES, cell, json_rows, numbered, parse_jso
 from tokwb.runtime.files import StrPath, has_suffix
 from tokwb.text.normalizing import check_text
 
+_WHOLE_NUMBER = re.compile(r"(-?\d+)\.0")
+"""As pandas writes one in a column that once had a gap."""
 _USUAL_TEXTS = (
     ("sentence1", "sentence2"),
     ("premise", "hypothesis"),
@@ -152,8 +155,8 @@ def _tagged(words: Any, tags: Any, place: str) -> Example:
 
 
 def _label(value: Any, place: str) -> str:
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
+    if whole := _WHOLE_NUMBER.fullmatch(str(value)):
+        return whole[1]
     if not isinstance(value, str | int) or not str(value).strip():
         raise TokwbError(
             f"{place}: the label is {value!r:.60}; it must be a name or a whole number"

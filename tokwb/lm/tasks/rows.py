@@ -27,7 +27,10 @@ def table_rows(path: StrPath, encoding: str, has_header: bool) -> Iterator[Row]:
             continue
         header = header or list(numbered(cells))
         if len(cells) != len(header):
-            raise TokwbError(f"{place}: {len(cells)} columns, but the first line has {len(header)}")
+            raise TokwbError(
+                f"{place}: {len(cells)} columns, but the first line has {len(header)}; "
+                "columns are parted by commas in a .csv file, and by tabs in others"
+            )
         yield place, dict(zip(header, cells, strict=True))
 
 
