@@ -125,7 +125,7 @@ def _parse_pieces(
             for rank, left, right in record.get("merges", ()):
                 if not type(rank) is type(left) is type(right) is int:
                     raise ValueError("a merge must be three whole numbers")
-                merges.append(Merge(rank, left, right, id_))
+                merges.append(tuple.__new__(Merge, (rank, left, right, id_)))  # as `Merge(...)`
         except KeyError as error:
             raise TokwbError(f"piece {id_} lacks a field or has an unknown kind: {error}") from None
         except (TypeError, ValueError, AttributeError, OverflowError) as error:
