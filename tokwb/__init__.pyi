@@ -36,12 +36,13 @@ from .analysis.token_counts import TokenCounts as TokenCounts, count_tokens as c
 from .analysis.tracing import Trace as Trace, trace as trace
 from .api.bulk import EncodedFiles as EncodedFiles, encode_files as encode_files
 from .api.conversion import Conversion as Conversion, convert as convert
+from .api.counting import count as count
 from .api.loading import load as load
 from .api.mixed_training import MixReport as MixReport, SourceReport as SourceReport
 from .api.resizing import Resized as Resized, resize as resize
 from .api.sampling import Sampler as Sampler, sampler as sampler
 from .api.shortcuts import decode as decode, encode as encode, segment as segment
-from .api.training import count as count, train as train, train_from_texts as train_from_texts
+from .api.training import train as train, train_from_texts as train_from_texts
 from .corpus.counts_file import save_counts as save_counts
 from .errors import TokwbError as TokwbError, TokwbWarning as TokwbWarning
 from .evaluation.measuring import evaluate as evaluate

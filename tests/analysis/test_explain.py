@@ -175,6 +175,12 @@ def test_refusals(word, nbest, message):
         tokwb.explain(word, nbest=nbest)
 
 
+@pytest.mark.parametrize(("model", "warns"), [("en-bpe-20k", True), ("en-unigram-20k", False)])
+def test_nbest_warns_where_there_is_only_one_split(run, model, warns):
+    assert not run("explain", "-m", model, "tricycles").stderr
+    assert ("--nbest has no effect" in run("explain", "-m", model, "--nbest", 5, "a").stderr) is warns
+
+
 def test_the_command(run, tmp_path):
     path = tmp_path / "u.tokwb.json"
     unigram({" ": -1, "a": -1, " a": -1}).save(path)

@@ -3,8 +3,8 @@
     python tests/benchmarks/encoder_grid.py DATA RESULTS.jsonl
 
 DATA holds enwiki-train.txt, treebanks/en_ewt-ud-{train,dev}.conllu and
-tasks/stsa.binary.{train,dev}. The 18 networks share one GPU. Each score is added to RESULTS as it
-comes, and a second call does only the networks that are missing there.
+tasks/stsa.binary.{train,dev}. The 18 networks share one GPU, nine at a time. Each score is added to
+RESULTS as it comes, and a second call does only the networks that are unfinished there.
 """
 
 import argparse
@@ -50,7 +50,8 @@ def run_cell(data, results, arch, model, seed):
             train_bytes=bytes_to_read(data, arch), seed=seed, threads=1,
         )  # fmt: skip
         cell = {"arch": arch, "model": model, "seed": seed, "bytes": training.bytes}
-        cell |= {"flops": training.flops, "losses": [point.loss for point in training.curve]}
+        cell |= {"flops": training.flops, "parameters": training.parameters}
+        cell["losses"] = [point.loss for point in training.curve]
         for (task, files), untrained in product(TASKS.items(), (False, True)):
             score = lm.finetune(
                 network, task=task, train=data / files.format("train"),
@@ -86,15 +87,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("results", type=Path)
-    parser.add_argument("--processes", type=int, default=18)
+    parser.add_argument("--processes", type=int, default=9)
     arguments = parser.parse_args()
     arguments.results.touch()
     done = scores_in(arguments.results)
     with ProcessPoolExecutor(arguments.processes, multiprocessing.get_context("spawn")) as pool:
         cells = [
-            pool.submit(run_cell, arguments.data, arguments.results, *cell)
-            for cell in product(ARCHITECTURES, MODELS, SEEDS)
-            if (*cell, "classify", True) not in done
+            pool.submit(run_cell, arguments.data, arguments.results, arch, model, seed)
+            for seed, arch, model in product(SEEDS, ARCHITECTURES, MODELS)
+            if (arch, model, seed, "classify", True) not in done
         ]
         for cell in cells:
             cell.result()

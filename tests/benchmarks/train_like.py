@@ -2,7 +2,8 @@
 
 The call is the one function that trains, on a tokenizer that is loaded. The process goes from a
 name on the hub to a folder on disk; tokwb's includes its check in transformers. Tokens are counted
-by `tokenizers`. The peer takes minutes, so its results are kept in WORK, and used again.
+by `tokenizers`. Both sides run on one thread, and times are CPU times, so other load matters little.
+The peer takes minutes, so its results are kept in WORK, and used again.
 """
 
 import argparse
@@ -10,7 +11,6 @@ import json
 import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 from tokenizers import Tokenizer
@@ -25,36 +25,34 @@ with open(corpus, encoding="utf-8") as file:
     lines = (line.removesuffix("\\n") for line in file)
     batches = iter(lambda: list(islice(lines, 1000)), [])
     old = PreTrainedTokenizerFast.from_pretrained(name)
-    start = time.perf_counter()
+    start = time.process_time()
     new = old.train_new_from_iterator(batches, int(vocab), show_progress=False)
-    print(time.perf_counter() - start)
+    print(time.process_time() - start)
 new.save_pretrained(output)
 """
 OUR_CALL = """
 import sys, time, tokwb
 name, corpus, vocab = sys.argv[1:]
 old = tokwb.load("hf:" + name)
-start = time.perf_counter()
-tokwb.train(corpus, like=old, vocab=int(vocab))
-print(time.perf_counter() - start)
+start = time.process_time()
+tokwb.train(corpus, like=old, vocab=int(vocab), threads=1)
+print(time.process_time() - start)
 """
 
 
 def output_of(command):
-    return subprocess.check_output([sys.executable, *map(str, command)], text=True).strip()
+    command, one_thread = [sys.executable, *map(str, command)], {"RAYON_NUM_THREADS": "1"}
+    return subprocess.check_output(command, text=True, env=os.environ | one_thread).strip()
 
 
 def measured(command, folder, heldout):
-    start, before = time.perf_counter(), os.times()
-    printed = output_of(command)
-    seconds, after = time.perf_counter() - start, os.times()
+    before, printed, after = os.times(), output_of(command), os.times()
     library = Tokenizer.from_file(str(folder / "tokenizer.json"))
     lines = heldout.read_text(encoding="utf-8").split("\n")
     rows = library.encode_batch_fast(lines, add_special_tokens=False)
     return {
         "call_seconds": float(printed or "nan"),
-        "seconds": seconds,
-        "cpu_seconds": sum(after[2:4]) - sum(before[2:4]),
+        "process_seconds": sum(after[2:4]) - sum(before[2:4]),  # the children's user and system time
         "tokens": sum(len(row.ids) for row in rows),
     }
 
@@ -70,7 +68,8 @@ def peer(name, arguments):
 
 def ours(name, arguments):
     folder = arguments.work / f"{name}-{arguments.vocab}-tokwb"
-    flags = ["--like", f"hf:{PIPELINES[name]}", "--vocab", arguments.vocab, "-o", folder, "-q"]
+    flags = ["--like", f"hf:{PIPELINES[name]}", "--vocab", arguments.vocab, "-o", folder]
+    flags += ["--threads", 1, "-q"]
     whole = measured(["-m", "tokwb", "train", arguments.corpus, *flags], folder, arguments.heldout)
     call = output_of(["-c", OUR_CALL, PIPELINES[name], arguments.corpus, arguments.vocab])
     return whole | {"call_seconds": float(call)}
@@ -85,8 +84,8 @@ def main():
     parser.add_argument("--only", nargs="+", choices=PIPELINES, default=list(PIPELINES))
     arguments = parser.parse_args()
     arguments.work.mkdir(exist_ok=True)
-    print("| Pipeline | Trainer | Call, s | Process, s | Its CPU time, s | Held-out tokens |")
-    print("| --- | --- | --- | --- | --- | --- |")
+    print("| Pipeline | Trainer | Call, s | Process, s | Held-out tokens |")
+    print("| --- | --- | --- | --- | --- |")
     for name in arguments.only:
         for trainer, measure in (("transformers", peer), ("tokwb", ours)):
             *times, tokens = measure(name, arguments).values()

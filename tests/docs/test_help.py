@@ -53,7 +53,7 @@ def test_the_guide_runs(run, prose, scripts):
 
 def test_the_commands_page_says_what_help_says():
     written = commands_page.PAGE.read_text("utf-8")
-    assert written == commands_page.page(), "run: python tests/commands_page.py"
+    assert written == commands_page.page(), "run: python tests/support/commands_page.py"
 
 
 @pytest.mark.parametrize(

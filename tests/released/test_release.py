@@ -18,7 +18,7 @@ def entries(kind):
 
 
 def test_this_version_has_a_record():
-    assert tokwb.__version__ in RECORDS, "run: python tests/release_record.py"
+    assert tokwb.__version__ in RECORDS, "run: python tests/support/release_record.py"
 
 
 @pytest.mark.parametrize(("version", "name"), entries("bundled"))

@@ -1,4 +1,4 @@
-"""`python tests/commands_page.py` rewrites the reference in docs/commands.md from `--help`."""
+"""`python tests/support/commands_page.py` rewrites the reference in docs/commands.md from `--help`."""
 
 import inspect
 import re
@@ -11,14 +11,16 @@ import click
 from tokwb.cli.main import tokwb as tokwb_group
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "commands.md"
-MARK = "<!-- The rest is written from --help by: python tests/commands_page.py -->\n"
+MARK = "<!-- The rest is written from --help by: python tests/support/commands_page.py -->\n"
 SHARED_BY = 4
 
 
-def contexts():
-    root = click.Context(tokwb_group, info_name="tokwb", **tokwb_group.context_settings)
-    for name in tokwb_group.list_commands(root):
-        yield click.Context(tokwb_group.get_command(root, name), parent=root, info_name=name)
+def contexts(parent=None):
+    """A context for each command, and for each of a group's in its place."""
+    parent = parent or click.Context(tokwb_group, info_name="tokwb", **tokwb_group.context_settings)
+    for name in parent.command.list_commands(parent):
+        context = click.Context(parent.command.get_command(parent, name), parent, name)
+        yield from contexts(context) if isinstance(context.command, click.Group) else [context]
 
 
 def option_help(context):
@@ -41,7 +43,7 @@ def filled(text):
 
 def section(context, shared, everywhere):
     usage = " ".join([context.command_path, *context.command.collect_usage_pieces(context)])
-    yield f"## {context.info_name}\n\n`{usage}`"
+    yield f"## {context.command_path.removeprefix('tokwb ')}\n\n`{usage}`"
     for paragraph in inspect.cleandoc(context.command.help).split("\n\n"):
         if paragraph.startswith("\b"):
             block = paragraph.removeprefix("\b\n").removeprefix("Examples:\n")

@@ -1,6 +1,7 @@
-"""What a release promises, as data. `python tests/release_record.py` records the current version.
+"""What a release promises, as data.
 
-It writes tests/released/VERSION, and refuses if that exists: a record is never changed.
+`python tests/support/release_record.py` records the current version in tests/released/VERSION. It
+refuses if that exists: a record is never changed.
 """
 
 import dataclasses
@@ -12,8 +13,10 @@ from tempfile import TemporaryDirectory
 from typing import Unpack, get_args, get_origin
 
 import click
+import commands_page
 from click.testing import CliRunner
 from places import ROOT
+from published_shapes import SHAPES
 
 import tokwb
 from tokwb.api.loading import BUNDLED_MODELS
@@ -29,7 +32,13 @@ TRAINED = {
     "bpe": ({"algo": "bpe", "normalize": "nfkc", "lowercase": True, "split_digits": True}, []),
     "byte-level": ({"algo": "bpe", "byte_level": True, "pattern": "cl100k"}, []),
     "wordpiece": ({"algo": "wordpiece"}, [".vocab.txt"]),
+    "scripts": ({"algo": "unigram", "words": "scripts", "digits": 3, "max_piece_length": 6}, []),
+    "superwords": ({"algo": "bpe", "superwords": 20}, []),
+    "o200k": ({"algo": "bpe", "byte_level": True, "pattern": "o200k", **ROLES}, [".tiktoken"]),
+    "chat": ({"algo": "bpe", "chat_template": "chatml", "reserved": 2, "max_length": 64}, ["/"]),
 }
+IMPORTED = ["digits_and_missing_bytes", "plain_added_tokens", "ignoring_merges"]
+BESIDE_A_MODEL = (".tiktoken.json", ".old-ids.json")
 JSON_COMMANDS = [
     "train PROSE --vocab 400 -o a.tokwb.json",
     "count PROSE -o a.counts.tsv",
@@ -46,6 +55,11 @@ JSON_COMMANDS = [
     "eval PROSE --lm-train PROSE",
     "convert -m en-bpe-20k -o a.model",
     "resize -m en-bpe-20k --vocab 400 PROSE -o b.tokwb.json",
+    "train --vocab 400 --mix PROSE=1 -o c.tokwb.json",
+    "tokens PROSE --price 1 --top 1",
+    "inspect --audit",
+    "trace --algo bpe --steps 2 tricycles",
+    "trace --algo unigram --steps 2 -f PROSE",
 ]
 
 
@@ -86,14 +100,15 @@ def parameters(name, function):
 
 
 def library_names():
-    for name in tokwb.__all__:
+    public = {name: getattr(tokwb, name) for name in tokwb.__all__}
+    public |= {f"lm.{name}": getattr(tokwb.lm, name) for name in tokwb.lm.__all__}
+    for name, value in public.items():
         yield name
-        value = getattr(tokwb, name)
         if inspect.isfunction(value):
             yield from parameters(name, value)
         elif value is tokwb.WordCounts:
-            public = ["items", "total", "left_out_words", "left_out_count"]
-            yield from (f"{name}.{member}" for member in public if hasattr(value, member))
+            members = ["items", "total", "left_out_words", "left_out_count"]
+            yield from (f"{name}.{member}" for member in members if hasattr(value, member))
         elif dataclasses.is_dataclass(value):
             fields = (field.name for field in dataclasses.fields(value))
             yield from (f"{name}.{field}" for field in fields if not field.startswith("_"))
@@ -105,11 +120,11 @@ def library_names():
 
 
 def command_flags():
-    context = click.Context(tokwb_group)
-    for name in tokwb_group.list_commands(context):
-        for option in tokwb_group.get_command(context, name).params:
+    for context in commands_page.contexts():
+        for option in context.command.params:
             if isinstance(option, click.Option):
-                yield from (f"tokwb {name} {flag}" for flag in option.opts + option.secondary_opts)
+                flags = option.opts + option.secondary_opts
+                yield from (f"{context.command_path} {flag}" for flag in flags)
 
 
 def key_paths(value, path):
@@ -125,7 +140,7 @@ def key_paths(value, path):
 def json_keys():
     with TemporaryDirectory() as empty, chdir(empty):
         for command in JSON_COMMANDS:
-            words = [str(CORPORA / "prose.txt") if w == "PROSE" else w for w in command.split()]
+            words = [word.replace("PROSE", str(CORPORA / "prose.txt")) for word in command.split()]
             result = CliRunner().invoke(tokwb_group, [*words, "--json"], catch_exceptions=False)
             assert result.exit_code == 0, result.output
             yield from key_paths(json.loads(result.stdout), f"tokwb {words[0]} --json ")
@@ -135,16 +150,28 @@ def interface():
     return {*library_names(), *command_flags(), *json_keys()}
 
 
+def record_imported(folder, lines):
+    with TemporaryDirectory() as scratch:
+        for shape in IMPORTED:
+            SHAPES[shape](lines).save(f"{scratch}/tokenizer.json")
+            tokwb.convert(f"{scratch}/tokenizer.json", folder / f"{shape}.tokwb.json")
+
+
 def record(folder):
     folder.mkdir(parents=True)
     corpus = [CORPORA / "prose.txt", CORPORA / "scripts.txt"]
     tokwb.save_counts(tokwb.count(corpus[1]), folder / "scripts.counts.tsv")
+    tokwb.save_counts(tokwb.count(corpus[1], words="spaces"), folder / "spaces.counts.tsv")
     for name, (options, exports) in TRAINED.items():
         tokenizer = tokwb.train(corpus[0], vocab=420, **options)
         for suffix in [".tokwb.json", *exports]:
             tokenizer.save(folder / f"{name}{suffix}")
+    record_imported(folder, corpus[0].read_text("utf-8").splitlines())
+    grown = ["resize", "-m", str(folder / "bpe.tokwb.json"), "--vocab", "430", str(corpus[1])]
+    tokwb_group.main([*grown, "-q", "-o", str(folder / "grown.tokwb.json")], standalone_mode=False)
+    models = (path for path in sorted(folder.iterdir()) if not path.name.endswith(BESIDE_A_MODEL))
     expected = {
-        "files": {path.name: content(path) for path in sorted(folder.iterdir())},
+        "files": {path.name: content(path) for path in models},
         "bundled": {name: bundled(name) for name in BUNDLED_MODELS},
     }
     (folder / "expected.json").write_text(json.dumps(expected) + "\n")

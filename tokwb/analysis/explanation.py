@@ -1,5 +1,7 @@
 """`tokwb.explain`: why a word splits as it does. Each algorithm gives its own reasons."""
 
+import warnings
+
 # The pickles of 0.1.0 look for these records here.
 from tokwb.algorithms.shared.explanation import (
     Explanation as Explanation,
@@ -10,17 +12,18 @@ from tokwb.algorithms.shared.explanation import (
 )
 from tokwb.algorithms.table import algorithm_of
 from tokwb.api.loading import DEFAULT_MODEL, Model, load
-from tokwb.errors import TokwbError, check_range
+from tokwb.errors import TokwbError, TokwbWarning, check_range
 from tokwb.limits import MAX_EXPLAIN_CHARACTERS, MAX_NBEST
 from tokwb.text.normalizing import check_text
 
 DEFAULT_NBEST = 5
 
 
-def explain(word: str, *, model: Model = DEFAULT_MODEL, nbest: int = DEFAULT_NBEST) -> Explanation:
+def explain(word: str, *, model: Model = DEFAULT_MODEL, nbest: int | None = None) -> Explanation:
     """The merges, the `nbest` likeliest splits, or the longest matches behind a word's pieces."""
     check_text(word, "the word")
-    check_range("nbest", nbest, 1, MAX_NBEST)
+    if nbest is not None:
+        check_range("nbest", nbest, 1, MAX_NBEST)
     if not 0 < len(word) <= MAX_EXPLAIN_CHARACTERS:
         raise TokwbError(
             f"the word to explain has {len(word):,} characters; "
@@ -35,4 +38,11 @@ def explain(word: str, *, model: Model = DEFAULT_MODEL, nbest: int = DEFAULT_NBE
         )
     pieces = shown_pieces(tokenizer, ids)
     bare = Explanation(text=word, model=tokenizer.name, algo=tokenizer.algo, pieces=pieces, ids=ids)
-    return explaining().explain(bare, tokenizer, nbest)
+    if nbest is not None and not tokenizer.vocabulary.scores:
+        warnings.warn(
+            f"--nbest has no effect: {tokenizer.name} is {tokenizer.algo}, which gives a word "
+            "one split and no scores",
+            TokwbWarning,
+            stacklevel=2,
+        )
+    return explaining().explain(bare, tokenizer, nbest or DEFAULT_NBEST)

@@ -10,7 +10,7 @@ from tokwb.algorithms.shared.alphabet import Alphabet, least_size, with_alphabet
 from tokwb.algorithms.shared.options import TrainOptions
 from tokwb.algorithms.shared.tracing import TracedWord, TraceStep
 from tokwb.algorithms.table import DEFAULT_ALGORITHM, chosen_algorithm
-from tokwb.api.training import count
+from tokwb.api.counting import count
 from tokwb.corpus.sources import Corpus
 from tokwb.errors import TokwbError, check_range, warn
 from tokwb.limits import MAX_TRACE_CHARACTERS, MAX_TRACE_STEPS

@@ -1,75 +1,28 @@
-"""`tokwb.count`, `tokwb.train` and `tokwb.train_from_texts`."""
+"""`tokwb.train` and `tokwb.train_from_texts`."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack, cast, overload
 
-from tokwb.algorithms.record import Algorithm
-from tokwb.algorithms.shared.alphabet import check_size
 from tokwb.algorithms.shared.options import TrainOptions
-from tokwb.algorithms.table import BPE, DEFAULT_ALGORITHM, chosen_algorithm, titles_of
+from tokwb.algorithms.table import DEFAULT_ALGORITHM, chosen_algorithm
 from tokwb.api.serving import Serving
+from tokwb.api.trainers import check_request, train_sizes
 from tokwb.corpus.mixing import Mix, MixedCorpus, corpus_opener, corpus_or_mix, mixed, source_pairs
 from tokwb.corpus.read_options import Reading, ReadOptions
 from tokwb.corpus.reading import Paths
 from tokwb.corpus.sources import Corpus
-from tokwb.errors import TokwbError, check_choice, check_range, warn
+from tokwb.errors import TokwbError, check_range, warn
 from tokwb.limits import DEFAULT_MAX_WORDS, MAX_VOCAB_SIZE
 from tokwb.runtime.files import StrPath
 from tokwb.runtime.progress import Progress, silent
 from tokwb.runtime.threads import thread_count
 from tokwb.text.counts import WordCounts
 from tokwb.text.options import TextOptions
-from tokwb.tokenizer.making import make_tokenizer
 from tokwb.tokenizer.protocol import Tokenizer
 
 if TYPE_CHECKING:
     from tokwb.api.loading import Model
     from tokwb.api.mixed_training import MixReport
-
-ENGINES = ("native", "sentencepiece", "tokenizers")
-
-
-def count(
-    corpus: Paths | WordCounts | None = None,
-    *,
-    mix: Mix | None = None,
-    algo: str = DEFAULT_ALGORITHM,
-    normalize: str | None = None,
-    lowercase: bool = False,
-    words: str | None = None,
-    digits: int | None = None,
-    split_digits: bool = False,
-    max_piece_length: int | None = None,
-    byte_level: bool = False,
-    pattern: str | None = None,
-    counts: bool = False,
-    min_count: int = 1,
-    max_words: int = DEFAULT_MAX_WORDS,
-    threads: int | None = None,
-    scheduler: str | None = None,
-    progress: Progress = silent,
-    **reading: Unpack[Reading],
-) -> WordCounts:
-    """Count the words of a corpus, to `train` from many times. The options are those of `train`."""
-    text = TextOptions(
-        normalize=normalize,
-        lowercase=lowercase,
-        words=words,
-        digits=digits,
-        split_digits=split_digits,
-        max_piece_length=max_piece_length,
-        byte_level=byte_level,
-        pattern=pattern,
-    )
-    algorithm = BPE if algo == DEFAULT_ALGORITHM else chosen_algorithm(algo)  # it has more rules
-    open_ = corpus_opener(ReadOptions(**reading), counts, min_count, max_words, scheduler)
-    source = corpus_or_mix(corpus, mix, open_)
-    counted_by, word_rules = source.counted_rules(), algorithm.conventions.word_rules
-    if counted_by and algo == DEFAULT_ALGORITHM:  # counts of any algorithm can be added up
-        word_rules += (counted_by.word_rule,)
-    rules = text.rules(word_rules, counted_by)
-    return source.count(rules, thread_count(threads), progress)
 
 
 @overload
@@ -160,14 +113,14 @@ def train(  # type: ignore[misc]
 
         settled = {"bos": bos, "eos": eos, "pad": pad, "engine": engine != "native"}
         template = template_of(like, algo, text, settled)
-        _check_request(chosen_algorithm(template.algo), engine, objective, sizes, scheduler)
+        check_request(chosen_algorithm(template.algo), engine, objective, sizes, scheduler)
 
         def learn(source: Corpus, sizes: list[int]) -> dict[int, Tokenizer]:
             return train_like(
                 template, source, sizes, special, objective, max_piece_length, threads, progress
             )
     else:
-        _check_request(algorithm, engine, objective, sizes, scheduler)
+        check_request(algorithm, engine, objective, sizes, scheduler)
         options = TrainOptions(
             algo=algorithm.name,
             conventions=algorithm.conventions,
@@ -188,7 +141,7 @@ def train(  # type: ignore[misc]
             )
 
         def learn(source: Corpus, sizes: list[int]) -> dict[int, Tokenizer]:
-            made = _train_sizes(algorithm, engine, source, options, sizes, progress)
+            made = train_sizes(algorithm, engine, source, options, sizes, progress)
             return {size: serving.applied(tokenizer) for size, tokenizer in made.items()}
 
     if isinstance(source, MixedCorpus):
@@ -220,24 +173,6 @@ def _corpus_and_samples(
     return mixture, read_samples(samples, mixture.parts[0][1].reading.encoding)
 
 
-def _train_sizes(
-    algorithm: Algorithm,
-    engine: str,
-    corpus: Corpus,
-    options: TrainOptions,
-    sizes: list[int],
-    progress: Progress,
-) -> dict[int, Tokenizer]:
-    by_size = {sized.vocab: sized for sized in (replace(options, vocab=size) for size in sizes)}
-    check_size(by_size[min(sizes)])
-    largest_first = [by_size[size] for size in sorted(by_size, reverse=True)]
-    if engine == "native":
-        trained = _train_native(algorithm, corpus, largest_first, progress)
-    else:
-        trained = [_train_reference(engine, corpus, largest_first[0], progress)]
-    return dict(zip(sorted(by_size, reverse=True), trained, strict=True))
-
-
 def _as_asked(
     by_size: dict[int, Tokenizer], sizes: list[int], several: bool
 ) -> Tokenizer | list[Tokenizer]:
@@ -248,33 +183,6 @@ def _as_asked(
                 "for; more text would give more"
             )
     return [by_size[size] for size in sizes] if several else by_size[sizes[0]]
-
-
-def _check_request(
-    algorithm: Algorithm,
-    engine: str,
-    objective: str | None,
-    sizes: list[int],
-    scheduler: str | None,
-) -> None:
-    check_choice("--engine", engine, ENGINES)
-    if not sizes:
-        raise TokwbError("--vocab names no size; give one, such as 32000")
-    if objective is not None:
-        if not algorithm.objectives:
-            raise TokwbError(
-                f"--objective is for --algo {titles_of(lambda entry: entry.objectives)}; "
-                f"{algorithm.name} has none, so leave it out"
-            )
-        check_choice("--objective", objective, algorithm.objectives)
-    if engine == "native":
-        return
-    if objective not in (None, "likelihood"):
-        raise TokwbError(f"--objective {objective} needs --engine native")
-    if len(sizes) > 1:
-        raise TokwbError(f"several sizes need --engine native; run {engine} once for each")
-    if scheduler is not None:
-        raise TokwbError("--scheduler needs --engine native; or give this engine a file of counts")
 
 
 @overload
@@ -288,39 +196,3 @@ def train_from_texts(texts: Iterable[str], **options: Any) -> Any:
     if isinstance(texts, str):
         raise TokwbError("expected several texts, but got one string; put it in a list")
     return train(Corpus(texts=texts), **options)  # type: ignore[call-overload]
-
-
-def _train_native(
-    algorithm: Algorithm, corpus: Corpus, largest_first: list[TrainOptions], progress: Progress
-) -> list[Tokenizer]:
-    options = largest_first[0]
-    if options.superwords:
-        from tokwb.api.superwords import first_stage, second_stage
-
-        largest_first = list(map(first_stage, largest_first))
-    counts = corpus.count(options.rules, options.threads, progress)
-    vocabularies = algorithm.train(counts, largest_first, progress)
-    origin = counts.origin()
-    if options.superwords:
-        vocabularies = [
-            second_stage(it, algorithm, corpus, options, progress) for it in vocabularies
-        ]
-        origin["superwords"] = options.superwords
-    if options.objective != "likelihood":
-        origin["objective"] = options.objective
-    return [
-        make_tokenizer(replace(vocabulary, origin=origin), f"{options.algo}-{len(vocabulary)}")
-        for vocabulary in vocabularies
-    ]
-
-
-def _train_reference(
-    engine: str, corpus: Corpus, options: TrainOptions, progress: Progress
-) -> Tokenizer:
-    if engine == "sentencepiece":
-        from tokwb.engines.sentencepiece_trainer import train_with_sentencepiece
-
-        return train_with_sentencepiece(corpus, options, progress)
-    from tokwb.engines.tokenizers_trainer import train_with_tokenizers
-
-    return train_with_tokenizers(corpus, options, progress)

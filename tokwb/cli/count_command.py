@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from tokwb.api.training import count
+from tokwb.api.counting import count
 from tokwb.cli import corpus_options, options
 from tokwb.cli.messages import note, progress_bars
 from tokwb.corpus.counts_file import save_counts, write_counts

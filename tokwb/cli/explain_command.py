@@ -16,14 +16,12 @@ from tokwb.views.terminal import make_console
 @click.option(
     "--nbest",
     type=click.IntRange(1, MAX_NBEST),
-    default=DEFAULT_NBEST,
-    show_default=True,
     metavar="N",
-    help="How many splits of a unigram model to list.",
+    help=f"How many splits of a unigram model to list.  [default: {DEFAULT_NBEST}]",
 )
 @options.json_output
 @options.quiet
-def command(word: str, model: str | None, nbest: int, as_json: bool) -> None:
+def command(word: str, model: str | None, nbest: int | None, as_json: bool) -> None:
     """Show why a word splits as it does.
 
     For BPE, the merges in order with their ranks. For unigram, the likeliest splits and how likely

@@ -11,7 +11,8 @@ from click.core import ParameterSource
 
 from tokwb.algorithms.table import OBJECTIVES
 from tokwb.api.conversion import model_paths
-from tokwb.api.training import ENGINES, train
+from tokwb.api.trainers import ENGINES
+from tokwb.api.training import train
 from tokwb.cli import corpus_options, options
 from tokwb.cli.messages import is_quiet, progress_bars
 from tokwb.cli.model_output import (

@@ -1,0 +1,190 @@
+import json
+import os
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pytest
+from scipy import stats
+from toy_networks import PROSE, TOY, toy_tokenizer
+
+from tokwb import TokwbError, TokwbWarning, lm
+from tokwb.evaluation.bootstrap import Bootstrap
+from tokwb.lm.scaling import tested_power_law as fit_power_law
+from tokwb.lm.sizes import SIZES
+from tokwb.lm.statistics import estimate_over_seeds, p_value_over_seeds, verdicts_over_seeds
+
+pytestmark = pytest.mark.filterwarnings("ignore:the text makes only")
+
+
+@pytest.fixture
+def texts(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(SIZES, "tiny", TOY)
+    lines = PROSE.read_text().splitlines(keepends=True)
+    (tmp_path / "train.txt").write_text("".join(lines[:14]))
+    (tmp_path / "heldout.txt").write_text("".join(lines[14:]))
+
+
+def rank(*models, heldout="heldout.txt", **settings):
+    defaults = {"train": "train.txt", "seeds": 2, "device": "cpu", "threads": 1}
+    return lm.rank(heldout, models=models, **defaults | settings)
+
+
+def test_a_run_scores_as_train_and_score_do(texts):
+    [result] = rank(toy_tokenizer(), seed=4).results
+    training = lm.train("train.txt", "network", model=toy_tokenizer(), seed=5, device="cpu")
+    score = lm.score("network", "heldout.txt").bits_per_byte.value
+    assert result.runs[1].bits_per_byte == pytest.approx(score, rel=1e-3)
+    assert (result.bytes, result.parameters) == (training.bytes, training.parameters)
+    assert result.bits_per_byte.value == pytest.approx(
+        np.mean([r.bits_per_byte for r in result.runs])
+    )
+
+
+def test_finished_runs_are_kept(texts, tmp_path):
+    bpe, unigram, plans = toy_tokenizer(), toy_tokenizer("unigram"), []
+    alone = rank(bpe, announce=plans.append)
+    both = rank(bpe, unigram, announce=plans.append)
+    assert both.results[0].runs == alone.results[0].runs
+    assert both.results[0].runs[0].steps == both.results[1].runs[0].steps
+    next((tmp_path / "lm-runs").iterdir()).write_text("{cut")
+    assert rank(bpe, unigram, announce=plans.append) == both
+    with open("train.txt", "a") as text:
+        text.write("One more line.\n")
+    rank(bpe, announce=plans.append)
+    starts = ["Training 2 of 2", "Training 2 of 4", "Training 1 of 4", "Training 2 of 2"]
+    assert [plan[:15] for plan in plans] == starts
+
+
+def test_the_command_calls_two_copies_too_close_and_writes_a_page(texts, run, tmp_path):
+    for name in ("a", "<i>b"):
+        toy_tokenizer().save(f"{name}.tokwb.json")
+    command = ["lm", "rank", "-m", "a.tokwb.json", "-m", "<i>b.tokwb.json", "--device", "cpu"]
+    command += ["--train", "train.txt", "heldout.txt"]
+    result = run(*command, "--html", "rank.html")
+    assert "a and <i>b are too close to call" in result.stdout
+    assert "about 1 minute" in result.stderr
+    page = (tmp_path / "rank.html").read_text()
+    assert "Learning curves" in page and "<i>b" not in page
+    first, second = json.loads(run(*command, "--json").stdout)["results"]
+    assert (first["bits_per_byte"]["p_value"], second["bits_per_byte"]["p_value"]) == (None, 1)
+    assert len(first["runs"]) == 3
+    assert "also an input" in run(*command, "--html", "train.txt", code=1).stderr
+
+
+def test_equal_flops_gives_the_cheaper_tokenizer_more_text(texts):
+    with pytest.warns(TokwbWarning) as caught:
+        dear, cheap = rank(
+            toy_tokenizer(vocab=330),
+            toy_tokenizer(vocab=450),
+            equal="flops",
+            train_bytes=8000,
+            seeds=1,
+        ).results
+    assert cheap.bytes > dear.bytes == 8000
+    assert cheap.flops == pytest.approx(dear.flops, rel=0.06)
+    assert cheap.bits_per_byte.low is None
+    messages = " ".join(str(warning.message) for warning in caught)
+    assert "cannot choose a size for a large model" in messages and "read some twice" in messages
+
+
+def test_held_out_text_in_the_training_text_is_warned_of(texts):
+    with pytest.warns(TokwbWarning, match="of the held-out text is also in the training text"):
+        rank(toy_tokenizer(), heldout=PROSE, seeds=1)
+
+
+def test_a_tokenizer_that_loses_text_cannot_win(texts):
+    ranking = rank(toy_tokenizer(lowercase=True), toy_tokenizer(), seeds=1)
+    assert [result.round_trip_rate < 1 for result in ranking.results] == [True, False]
+    assert ranking.verdicts[0].best == ranking.results[1].model
+
+
+def test_each_tokenizer_takes_its_own_way_of_sampling(texts):
+    models = toy_tokenizer(), toy_tokenizer("unigram")
+    bpe, unigram = rank(*models, seeds=1, dropout=0.3, temperature=5).results
+    assert "dropout:0.3" in bpe.signature and "temperature:5" in unigram.signature
+    with pytest.raises(TokwbError, match="sample it with --temperature"):
+        rank(*models, dropout=0.3)
+
+
+def simulated_runs(random, total, hardness, seeds=3):
+    return [
+        total(hardness + random.normal(0, 0.01) + random.normal(0, 0.02, len(hardness)))
+        / len(hardness)
+        for _ in range(seeds)
+    ]
+
+
+def test_the_test_is_wrong_no_more_than_one_time_in_twenty_and_finds_a_real_gap():
+    random, total = np.random.RandomState(0), Bootstrap(30, 0).total
+    hardness = random.normal(2, 0.5, 30)
+
+    def share_called(gap):
+        pairs = [
+            [simulated_runs(random, total, hardness + d) for d in (0, gap)] for _ in range(200)
+        ]
+        return np.mean([p_value_over_seeds(*pair) < 0.05 for pair in pairs])
+
+    assert share_called(0) <= 0.06
+    assert share_called(0.06) > 0.9  # far less than the documents differ, so it must be paired
+
+
+def test_with_no_noise_from_documents_it_is_welchs_test():
+    ones, others = [1.0, 1.2, 1.1], [1.3, 1.6, 1.35, 1.5]
+    runs, baseline = ([np.full(5, value) for value in side] for side in (ones, others))
+    estimate = estimate_over_seeds(runs, baseline)
+    assert estimate.p_value == pytest.approx(stats.ttest_ind(ones, others, equal_var=False).pvalue)
+    assert (estimate.low, estimate.high) == pytest.approx(
+        stats.ttest_1samp(ones, 0).confidence_interval()
+    )
+    [verdict] = verdicts_over_seeds("loss", {"a": baseline, "b": runs})
+    assert (verdict.best, verdict.p_value) == ("b", estimate.p_value)
+
+
+def test_a_power_law_is_recovered_and_tested_on_the_largest_run():
+    runs = [
+        lm.ScaleRun(
+            model="a",
+            layers=1,
+            width=1,
+            parameters=size * 10**6,
+            bytes=text * 10**6,
+            tokens=1,
+            flops=size * text,
+            bits_per_byte=1.1 + 0.4 / size**0.35 + 0.7 / text**0.25,
+        )
+        for size, text in product((1, 2, 4, 8), (2, 4, 8))
+    ]
+    law = fit_power_law(runs)
+    found = law.floor, law.size_exponent, law.data_exponent, law.relative_error
+    assert found == pytest.approx((1.1, 0.35, 0.25, 0), abs=1e-6)
+    surprise = replace(runs[-1], bits_per_byte=runs[-1].bits_per_byte / 1.1)
+    assert fit_power_law([*runs[:-1], surprise]).relative_error == pytest.approx(0.1)
+
+
+def test_scale_trains_a_grid(texts, run, tmp_path, monkeypatch):
+    monkeypatch.setitem(SIZES, "tiny", replace(TOY, width=64))
+    toy_tokenizer().save("a.tokwb.json")
+    command = ["lm", "scale", "-m", "a.tokwb.json", "--train", "train.txt", "heldout.txt"]
+    command += ["--device", "cpu", "--train-bytes", "1600"]
+    assert "it foretells" in run(*command, "--html", "scale.html").stdout
+    assert (tmp_path / "scale.html").read_text().count("<img") == 3
+    printed = json.loads(run(*command, "--json").stdout)
+    grid = [(point["width"], point["bytes"]) for point in printed["runs"]]
+    assert grid == list(product((8, 16, 32, 64), (400, 800, 1600)))
+    assert printed["fits"][0]["largest_measured"] == printed["runs"][-1]["bits_per_byte"]
+
+
+@pytest.mark.slow
+def test_runs_side_by_side_or_on_a_cluster_give_the_same_results(texts):
+    from distributed import LocalCluster
+
+    here = rank(toy_tokenizer())
+    assert rank(toy_tokenizer(), device="cpu,cpu", work="apart") == here
+    with LocalCluster(
+        n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    ) as cluster:
+        address = cluster.scheduler_address
+        assert rank(toy_tokenizer(), scheduler=address, threads=None, work="cluster") == here
+    assert len(os.listdir("cluster")) == 2
