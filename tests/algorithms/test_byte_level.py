@@ -108,14 +108,12 @@ def test_a_catastrophic_pattern_stops_training(run, tmp_path, impatient):
     assert [path.name for path in tmp_path.iterdir()] == ["c.txt"]
 
 
-@pytest.mark.parametrize(
-    ("name", "cause"), [("a.tokwb.json", "backtracks too much"), ("a.json", "Regex.*limit")]
-)
-def test_a_catastrophic_pattern_in_a_model_file_stops_encoding(tmp_path, impatient, name, cause):
+@pytest.mark.parametrize("name", ["a.tokwb.json", "a.json"])
+def test_a_catastrophic_pattern_in_a_model_file_stops_encoding(tmp_path, impatient, name):
     path = tmp_path / name
     tokwb.train_from_texts(["ox"], pattern="harmless", **BYTE_LEVEL).save(path)
     path.write_text(path.read_text("utf-8").replace("harmless", CATASTROPHIC), "utf-8")
-    with pytest.raises(TokwbError, match=cause):
+    with pytest.raises(TokwbError, match="backtracks too much"):
         tokwb.load(path).encode("a" * 80 + "!")
 
 

@@ -98,8 +98,8 @@ def test_the_longest_word_does_not_underflow():
 @pytest.mark.parametrize("name", ["en-bpe-20k", "en-unigram-20k"])
 def test_the_bundled_models_on_many_scripts(name, scripts):
     for word in scripts.read_text(encoding="utf-8").split()[::10]:
-        result = tokwb.explain(word, model=name, nbest=1)
-        last = [result.symbols, *(step.pieces for step in result.merges + result.splits)][-1]
+        result = tokwb.explain(word, model=name)
+        last = [result.symbols, *(step.pieces for step in result.merges + result.splits[:1])][-1]
         assert list(last) == tokwb.segment(word, model=name)
 
 

@@ -119,10 +119,11 @@ def test_memory_does_not_follow_the_corpus(prose, tmp_path, monkeypatch):
     monkeypatch.setattr(bulk, "BATCH_CHARACTERS", 2**13)
     path = tmp_path / "large.txt"
     path.write_bytes(prose.read_bytes() * 1000)
-    tokwb.encode_files(prose, tmp_path / "ids.npy", threads=1)
+    model = tokwb.train(prose, vocab=400)
+    tokwb.encode_files(prose, tmp_path / "ids.npy", model=model, threads=1)
     tracemalloc.start()
     try:
-        wrote = tokwb.encode_files(path, tmp_path / "ids.npy", threads=1)
+        wrote = tokwb.encode_files(path, tmp_path / "ids.npy", model=model, threads=1)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

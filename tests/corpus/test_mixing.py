@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import warnings
 from collections import Counter
 
@@ -245,5 +246,5 @@ def test_parity_prints_each_cost_before_and_after(texts, run, tmp_path):
     with warnings.catch_warnings(action="always"):
         result = run("train", *pairs, "--algo", "bpe", "--vocab", 600)
     assert "has 101 lines" in result.stderr
-    assert "sample tokens before" in result.stdout
+    assert re.search(r"(?s)before +after +change.*[+-]\d+\.\d%", result.stdout)
     assert "Gini coefficient on the samples" in result.stdout

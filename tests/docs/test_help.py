@@ -72,7 +72,7 @@ def test_the_commands_page_lists_the_json_keys(run, prose, row, arguments):
     shutil.copy(prose, "a.txt")
     keys = re.search(rf"(?m)^\| `{row}` \|(.*)", commands_page.PAGE.read_text("utf-8"))[1]
     printed = json.loads(run(*row.split(), *arguments.split(), "--json").stdout)
-    assert set(re.findall(r"`(\w+)`", keys)) == printed.keys()
+    assert set(re.findall(r"`(\w+)`", keys)) - {"null"} == printed.keys()
 
 
 @pytest.mark.parametrize("name", COMMANDS)

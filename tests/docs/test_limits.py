@@ -9,7 +9,7 @@ import pytest
 import tokwb
 from tokwb import TokwbError, limits
 from tokwb.algorithms.unigram.lattice import MAX_PIECE_LENGTH
-from tokwb.formats import native, vocab_txt
+from tokwb.formats import json_files, vocab_txt
 
 PAGE = Path(__file__).parents[2] / "docs" / "limits.md"
 ROW = r"\| ([\d,.]+) ?(\w*) \| `(\w+)`"
@@ -54,6 +54,6 @@ def test_a_tokenizer_json_up_to_its_limits_and_past_them(tmp_path, monkeypatch):
     assert load(limits.MAX_PIECE_BYTES).encode("a" * limits.MAX_PIECE_BYTES) == [1]
     with pytest.raises(TokwbError, match=r"t\.json has a piece of over 4096 bytes"):
         load(limits.MAX_PIECE_BYTES + 1)
-    monkeypatch.setattr(native, "MAX_VOCAB_SIZE", 1)
+    monkeypatch.setattr(json_files, "MAX_VOCAB_SIZE", 1)
     with pytest.raises(TokwbError, match=r"t\.json has over 1 pieces"):
         load(1)

@@ -49,9 +49,9 @@ def loaded(model_class, folder):
 def test_shrinking_leaves_the_kept_logits_unchanged(tmp_path, model_class, tied):
     old = with_specials(420)
     before = saved(tmp_path / "old", model_class, old, tie_word_embeddings=tied)
-    shrunk = tokwb.resize(old, PROSE, vocab=350)
+    shrunk = tokwb.resize(old, PROSE, vocab=370)
     done = adapt(tmp_path / "old", tmp_path / "new", model=shrunk.tokenizer)
-    assert (done.kept, done.added, done.dropped) == (350, 0, 70)
+    assert (done.kept, done.added, done.dropped) == (370, 0, 50)
     after = loaded(model_class, tmp_path / "new")
     kept = torch.tensor([id_ for id_, new_id in enumerate(shrunk.id_map) if new_id is not None])
     ids = torch.tensor([shrunk.tokenizer.encode("the old bridge", bos=True)])
@@ -118,7 +118,7 @@ def test_an_id_that_cannot_follow_is_an_error_and_nothing_is_written(tmp_path):
     old = with_specials(420)
     saved(tmp_path / "old", transformers.LlamaForCausalLM, old, decoder_start_token_id=419)
     with pytest.raises(TokwbError, match="decoder_start_token_id"):
-        adapt(tmp_path / "old", tmp_path / "new", model=with_specials(350))
+        adapt(tmp_path / "old", tmp_path / "new", model=with_specials(370))
     assert not (tmp_path / "new").exists()
     with pytest.raises(TokwbError, match="also an input"):
         adapt(tmp_path / "old", tmp_path / "old", model=old)

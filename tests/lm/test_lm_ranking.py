@@ -76,7 +76,7 @@ def test_the_command_calls_two_copies_too_close_and_writes_a_page(texts, run, tm
 def test_equal_flops_gives_the_cheaper_tokenizer_more_text(texts):
     with pytest.warns(TokwbWarning) as caught:
         dear, cheap = rank(
-            toy_tokenizer(vocab=330),
+            toy_tokenizer(vocab=360),
             toy_tokenizer(vocab=450),
             equal="flops",
             train_bytes=8000,
@@ -167,7 +167,7 @@ def test_scale_trains_a_grid(texts, run, tmp_path, monkeypatch):
     monkeypatch.setitem(SIZES, "tiny", replace(TOY, width=64))
     toy_tokenizer().save("a.tokwb.json")
     command = ["lm", "scale", "-m", "a.tokwb.json", "--train", "train.txt", "heldout.txt"]
-    command += ["--device", "cpu", "--train-bytes", "1600"]
+    command += ["--device", "cpu", "--train-bytes", "1700"]
     assert "it foretells" in run(*command, "--html", "scale.html").stdout
     assert (tmp_path / "scale.html").read_text().count("<img") == 3
     printed = json.loads(run(*command, "--json").stdout)

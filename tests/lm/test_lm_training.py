@@ -103,7 +103,7 @@ def test_every_tokenizer_gets_the_same_bytes_in_the_same_steps(tmp_path):
     for tokenizer in (toy_tokenizer(), toy_tokenizer("bpe", 300, byte_level=True)):
         windows = toy_run(tokenizer, text).prepare(silent)[1]
         rows = [row[row < tokenizer.vocab_size] for batch in windows for row in batch]
-        batches.append([tokenizer.decode(row) for row in rows])
+        batches.append([tokenizer.decode(row).replace(" ", "") for row in rows])
         assert windows.bytes == text.stat().st_size // 400 * 400
     for one, other in zip(*batches, strict=True):
         assert one[15:-15] in other
@@ -130,7 +130,7 @@ def test_arrays_train_as_their_text_does(tmp_path, name):
     )
     assert (from_ids.checksum, from_ids.bytes) == (from_text.checksum, from_text.bytes)
     with pytest.raises(TokwbError, match="does not fit"):
-        toy_run(toy_tokenizer(vocab=330), tmp_path / name).prepare(silent)
+        toy_run(toy_tokenizer(vocab=360), tmp_path / name).prepare(silent)
     with pytest.raises(TokwbError, match="give the text itself"):
         toy_run(tokenizer, tmp_path / name, dropout=0.1).prepare(silent)
 

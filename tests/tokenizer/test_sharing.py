@@ -88,7 +88,7 @@ for encode in (
     tokwb.sampler(unigram, temperature=1).encode,
     tokwb.sampler(bpe, dropout=0.1).encode,
 ):
-    encode("there")
+    encode("there " * 2000)  # enough to give the word cache its full size
     before = resident()
     encode("there" * 100_000)
     if encode == unigram.encode:

@@ -11,7 +11,7 @@ from tokwb.errors import TokwbError
 
 OUTPUT_SUFFIXES = (
     *(".tokwb.json", ".tokenizer.json", ".model", ".tiktoken", ".vocab.txt", ".safetensors"),
-    *(".id-map.json", ".npy", ".bin"),
+    *(".id-map.json", ".old-ids.json", ".tiktoken.json", ".tekken.json", ".npy", ".bin"),
 )
 OUTPUT_NAMES = {
     *("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"),

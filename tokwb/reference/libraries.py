@@ -26,11 +26,16 @@ def library_errors(what: str, *, may_panic: bool = False) -> Iterator[None]:
         raise
     except BaseException as error:
         panicked = type(error).__name__ == "PanicException"
-        cause = "the library broke down on a damaged or unusual part of it" if panicked else error
-        raise TokwbError(f"{what}: {cause}") from None
+        raise TokwbError(f"{what}: {_cause_of_panic(error) if panicked else error}") from None
     finally:
         if holding:
             _HELD.end(discard=panicked)
+
+
+def _cause_of_panic(panic: BaseException) -> str:
+    if "retry-limit" in str(panic):  # Oniguruma's words
+        return "its pattern backtracks too much"
+    return "the library broke down on a damaged or unusual part of it"
 
 
 class _HeldErrorOutput:

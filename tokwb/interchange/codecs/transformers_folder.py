@@ -21,7 +21,6 @@ from tokwb.interchange.agreement import check_built_in
 from tokwb.interchange.codecs.tokenizer_json import content_of, encode_with, load_library, stored
 from tokwb.interchange.folder_check import check_like_file, check_like_source
 from tokwb.interchange.record import Export, Request
-from tokwb.interchange.table import vocabulary_files
 from tokwb.reference.auto_tokenizer import auto_tokenizer
 from tokwb.reference.foreign import ForeignTokenizer
 from tokwb.tokenizer.protocol import Tokenizer
@@ -29,7 +28,14 @@ from tokwb.tokenizer.protocol import Tokenizer
 _PURPOSE = "checking a folder for transformers"
 
 
-def write(request: Request) -> Export:
+def write(vocabulary_files: list[str], request: Request) -> Export:
+    """`vocabulary_files` are the names under which the target may hold an earlier vocabulary."""
+    export = _with_fitting_class(request)
+    others = [name for name in vocabulary_files if name not in export.files]
+    return export._replace(limits=[*export.limits, *_left_behind(request.path, others)])
+
+
+def _with_fitting_class(request: Request) -> Export:
     """A class that the source names is kept, unless it would build something else from the file."""
     content, limits = content_of(request.source)
     settings = _settings(request.source)
@@ -114,15 +120,14 @@ def _export(
     export = Export(
         files,
         partial(encode_with, result.backend_tokenizer, reads_special=False),
-        [*limits, *_left_behind(request.path, files)],
+        limits,
         encode_special=partial(encode_with, result.backend_tokenizer, reads_special=True),
     )
     return export, result
 
 
-def _left_behind(folder: str, files: dict[str, bytes]) -> list[Limit]:
-    others = [name for name in vocabulary_files() if name not in files]
-    if not (found := [name for name in others if os.path.exists(os.path.join(folder, name))]):
+def _left_behind(folder: str, names: list[str]) -> list[Limit]:
+    if not (found := [name for name in names if os.path.exists(os.path.join(folder, name))]):
         return []
     statement = (
         f"The folder still holds an earlier {' and '.join(found)}. transformers passes over "
