@@ -102,8 +102,12 @@ def test_the_workbench_shows_a_phrase_as_one_token(model, run, tmp_path):
     assert difference.models[0].tokens_saved == 9
     [result] = tokwb.evaluate("a.txt", models=[model]).results
     assert result.metrics["bytes_per_token"].value == len(text)
-    listing = json.loads(run("inspect", "-m", "a.tokwb.json", "-f", "a.txt", "--list", "--json").stdout)
-    assert [(row["piece"], row["count"]) for row in listing["pieces"] if row["count"]] == [(piece, 3)]
+    listing = json.loads(
+        run("inspect", "-m", "a.tokwb.json", "-f", "a.txt", "--list", "--json").stdout
+    )
+    assert [(row["piece"], row["count"]) for row in listing["pieces"] if row["count"]] == [
+        (piece, 3)
+    ]
     assert not [row for row in listing["pieces"][PLAIN:] if row["finding"] == "unreachable"]
 
 

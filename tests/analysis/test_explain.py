@@ -178,7 +178,9 @@ def test_refusals(word, nbest, message):
 @pytest.mark.parametrize(("model", "warns"), [("en-bpe-20k", True), ("en-unigram-20k", False)])
 def test_nbest_warns_where_there_is_only_one_split(run, model, warns):
     assert not run("explain", "-m", model, "tricycles").stderr
-    assert ("--nbest has no effect" in run("explain", "-m", model, "--nbest", 5, "a").stderr) is warns
+    assert (
+        "--nbest has no effect" in run("explain", "-m", model, "--nbest", 5, "a").stderr
+    ) is warns
 
 
 def test_the_command(run, tmp_path):

@@ -52,7 +52,8 @@ def measured(command, folder, heldout):
     rows = library.encode_batch_fast(lines, add_special_tokens=False)
     return {
         "call_seconds": float(printed or "nan"),
-        "process_seconds": sum(after[2:4]) - sum(before[2:4]),  # the children's user and system time
+        "process_seconds": sum(after[2:4])
+        - sum(before[2:4]),  # the children's user and system time
         "tokens": sum(len(row.ids) for row in rows),
     }
 

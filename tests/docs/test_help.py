@@ -17,7 +17,9 @@ from tokwb.cli.main import COMMANDS, tokwb as tokwb_group
 STAND_INS = {
     "sigmorphon:eng": "gold.tsv",
     "ntrex:all": "corpus.txt heldout.txt",
-    r"hf:\S+": "en-bpe-20k",
+    r"smol=.*\n": "",
+    r"hf:\S+|\$smol": "en-bpe-20k",
+    "57152": "20100",
 }
 """For what the guide downloads."""
 
@@ -29,6 +31,7 @@ def test_the_guide_runs(run, prose, scripts):
         shutil.copy(scripts, f"{name}.txt")
     Path("gold.tsv").write_text("tricycles\ttri cycle s\n")
     guide = (ROOT / "docs" / "guide.md").read_text("utf-8").replace("\\\n", "")
+    guide = re.sub(r"(?s)## Build a chat and code.*?(?=\n## )", "", guide)  # has its own test
     for download, stand_in in STAND_INS.items():
         guide = re.sub(download, stand_in, guide)
     python = {}

@@ -1,20 +1,24 @@
 """`tokwb.resize`: grow a vocabulary on new text, shrink it to what a text needs, or add tokens."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Unpack
 
+from tokwb.algorithms.shared.phrases import has_phrases
 from tokwb.api.loading import Model, load
+from tokwb.corpus.line_sample import sampled_lines, sampling, shows_text
 from tokwb.corpus.mixing import Mix, MixedCorpus, corpus_opener, corpus_or_mix
 from tokwb.corpus.read_options import Reading, ReadOptions
 from tokwb.corpus.reading import Paths
 from tokwb.corpus.sources import Corpus
 from tokwb.errors import TokwbError, check_range, warn
+from tokwb.interchange.editing.editor import Editor
 from tokwb.interchange.editing.operations import Reshaper, with_special
 from tokwb.limits import DEFAULT_MAX_WORDS, MAX_VOCAB_SIZE
 from tokwb.runtime.progress import Progress, silent
 from tokwb.runtime.threads import thread_count
-from tokwb.text.counts import WordCounts
+from tokwb.text.counts import WordCounts, Words
+from tokwb.text.foreign_rules import ForeignRules
 from tokwb.tokenizer.protocol import Tokenizer
 
 
@@ -67,8 +71,10 @@ def resize(
     grows = vocab > new.vocab_size
     if not grows:
         reshaper.check_can_shrink_to(vocab)
-    counted = source.count(reshaper.editor.word_rules(), threads, progress)
-    edit = reshaper.grown(counted, vocab) if grows else reshaper.shrunk(counted, vocab)
+    if grows:
+        edit = reshaper.grown(source.count(reshaper.editor.word_rules(), threads, progress), vocab)
+    else:
+        edit = reshaper.shrunk(_counts_of_uses(reshaper.editor, source, threads, progress), vocab)
     if len(edit.vocabulary) < vocab:
         warn(
             f"the corpus supports only {len(edit.vocabulary) - new.vocab_size} new pieces, not the "
@@ -80,6 +86,22 @@ def resize(
         id_map=tuple(map(edit.new_ids().get, range(old.vocab_size))),
         old_ids=tuple(sum((old_ids[id_] for id_ in split), ()) for split in splits),
     )
+
+
+def _counts_of_uses(editor: Editor, corpus: Corpus, threads: int, progress: Progress) -> WordCounts:
+    """The corpus's words; or a sample of its lines, if there are pieces that no word can hold."""
+    rules = editor.word_rules()
+    if isinstance(rules, ForeignRules) or not has_phrases(editor.vocabulary):
+        return corpus.count(rules, threads, progress)
+    if not shows_text(corpus):
+        warn(
+            f"{editor.source.name} has pieces that span words, and counts hold no phrases, so "
+            "those pieces go first; give the text itself, without --counts or --scheduler"
+        )
+        return corpus.count(rules, threads, progress)
+    corpus = sampling(corpus)
+    counted, lines = corpus.count(rules, threads, progress), sampled_lines(corpus)
+    return replace(counted, words=Words.of(list(lines), lines.values()))
 
 
 def _check_request(corpus: Corpus, vocab: int | None, special: list[str]) -> None:

@@ -26,6 +26,11 @@ class Phrase(NamedTuple):
     """How often the sample had the pair, which is how many tokens joining it saved."""
 
 
+def has_phrases(vocabulary: Vocabulary) -> bool:
+    """Whether any piece spans two words."""
+    return any(len(piece.split()) > 1 for piece in vocabulary.ids_of_kind(Kind.TEXT))
+
+
 def joinable(vocabulary: Vocabulary) -> list[bool]:
     """By id, whether a phrase may hold the piece: whole characters, and no line end.
 
