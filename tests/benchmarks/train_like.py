@@ -2,7 +2,7 @@
 
 The call is the one function that trains, on a tokenizer that is loaded. The process goes from a
 name on the hub to a folder on disk; tokwb's includes its check in transformers. Tokens are counted
-by `tokenizers`. Both sides run on one thread, and times are CPU times, so other load matters little.
+by `tokenizers`. Both sides run on one thread, and times are CPU times, so load matters little.
 The peer takes minutes, so its results are kept in WORK, and used again.
 """
 

@@ -1,4 +1,4 @@
-"""`python tests/support/commands_page.py` rewrites the reference in docs/commands.md from `--help`."""
+"""`python tests/support/commands_page.py` rewrites docs/commands.md's reference from `--help`."""
 
 import inspect
 import re

@@ -150,7 +150,7 @@ def _add_up(
 
     totals, is_read = np.zeros((len(tokenizers), files), np.int64), np.zeros(files, np.bool_)
     for numbers, counts in map_in_order(count, batches, threads):
-        np.add.at(totals, (slice(None), numbers), counts)
+        np.add.at(totals.T, numbers, np.transpose(counts))
         is_read[numbers] = True
     return totals, is_read
 

@@ -1,4 +1,5 @@
-# mypy: disable-error-code="attr-defined,index,no-any-return,untyped-decorator,valid-type"
+# mypy: disable-error-code="attr-defined,has-type,index,misc,no-any-return,operator"
+# mypy: disable-error-code="untyped-decorator,valid-type"
 """Passes over counted words, in the form of `text.counts.Words`: text, ends and counts.
 
 All but `shown_rows` release the GIL, so threads run them side by side on different shards.

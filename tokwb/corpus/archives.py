@@ -116,7 +116,7 @@ def _without_metadata(
 
 class _CheckedHeader(tarfile.TarInfo):
     @classmethod
-    def fromtarfile(cls, archive: tarfile.TarFile) -> Any:  # type: ignore[override]
+    def fromtarfile(cls, archive: tarfile.TarFile) -> Any:
         """`tarfile` would take a damaged or missing header for the end, and say nothing."""
         try:
             return super().fromtarfile(archive)

@@ -55,7 +55,7 @@ def display_name(path: StrPath) -> str:
 
 
 def path_list(paths: Paths) -> list[str]:
-    return list(map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths))
+    return [os.fspath(it) for it in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
 
 
 def find_files(paths: Paths, options: ReadOptions | None = None) -> list[str]:

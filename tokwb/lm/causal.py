@@ -70,7 +70,7 @@ class NextToken(Pretraining):
     def optimizers(self) -> list[Optimizer]:
         size = self._size
         inputs, outputs = self.model.get_input_embeddings(), self.model.get_output_embeddings()
-        tables = [{"params": [inputs.weight]}]
+        tables: list[dict[str, Any]] = [{"params": [inputs.weight]}]
         if size.output_rate is not None:
             tables.append({"params": [outputs.weight], "lr": size.output_rate})
         body = [w for w in self.parameters() if w is not inputs.weight and w is not outputs.weight]

@@ -49,7 +49,7 @@ class Gpt(NextToken):
             },
             **causal_settings(setup),
         )
-        model = AutoModelForCausalLM.from_config(config)  # type: ignore[no-untyped-call]
+        model = AutoModelForCausalLM.from_config(config)
         for layer in model.model.layers:
             # Each block starts by adding nothing, so a deep network starts as a shallow one.
             for first in (layer.self_attn.query_key_value, layer.mlp.dense_h_to_4h):

@@ -23,7 +23,7 @@ from tokwb.lm.objective import Setup
 from tokwb.lm.texts import Ids
 
 
-class LstmConfig(PreTrainedConfig):  # type: ignore[no-untyped-call]
+class LstmConfig(PreTrainedConfig):
     model_type = "tokwb_lstm"
     vocab_size: int = 1
     hidden_size: int = 1
@@ -53,7 +53,7 @@ class _Body(nn.Module):
             return self.norm(self.projection(self.lstm(embedded)[0]))
 
 
-class LstmForCausalLM(PreTrainedModel, GenerationMixin):  # type: ignore[no-untyped-call]
+class LstmForCausalLM(PreTrainedModel, GenerationMixin):
     config: LstmConfig
     base_model_prefix = "model"
     _tied_weights_keys: ClassVar = {"lm_head.weight": "model.embed_tokens.weight"}  # type: ignore[misc]

@@ -95,7 +95,7 @@ def _for_encoder(tokenizer: Any, roles: Roles) -> Any:
         backend.add_special_tokens([named["mask_token"]])
     inputs = ["input_ids", *["token_type_ids"] * ("cls" in roles.ids), "attention_mask"]
     # A tokenizer's own class would put its own markers back.
-    return PreTrainedTokenizerFast(tokenizer_object=backend, model_input_names=inputs, **named)  # type: ignore[no-untyped-call]
+    return PreTrainedTokenizerFast(tokenizer_object=backend, model_input_names=inputs, **named)
 
 
 def write_weights(model: Any, folder: str) -> None:

@@ -104,7 +104,7 @@ class WholeTextTokenizer(CompiledEncode, NativeTokenizer):
             text = self._normalized(text)
         encoder = borrow(self._idle_encoders, self._new_encoder)
         try:
-            ids = encoder.encode(text, prefix_space and self._rules.first_space)
+            ids: list[int] = encoder.encode(text, prefix_space and self._rules.first_space)
         except (TypeError, UnicodeError):
             check_text(text)
             raise

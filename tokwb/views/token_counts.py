@@ -1,5 +1,7 @@
 """What files cost, on the terminal: as in `wc`, the numbers come first and the name last."""
 
+from collections.abc import Iterable
+
 from rich.console import Console
 from rich.text import Text
 
@@ -23,7 +25,7 @@ def print_token_counts(console: Console, counts: TokenCounts) -> None:
     for model in counts.models:
         if model.words:
             print_heading(console, f"The words that cost {model.name} most")
-            rows = (
+            rows: Iterable[list[str | Text]] = (
                 [f"{it.tokens:,}", f"{it.count:,}", f"{it.tokens // it.count:,}", _short(it.word)]
                 for it in model.words
             )

@@ -1,4 +1,4 @@
-# mypy: disable-error-code="untyped-decorator,valid-type"
+# mypy: disable-error-code="arg-type,untyped-decorator,valid-type"
 """Words as arrays of symbols, one for each character or byte."""
 
 from array import array

@@ -43,7 +43,7 @@ class EncodedWords(NamedTuple):
         """How often the corpus uses each id."""
         uses = np.zeros(vocab_size + 1, np.int64)  # `LOST` counts in the last place
         np.add.at(uses, self.ids, self.weights)
-        return uses[:-1].tolist()
+        return list(uses[:-1].tolist())
 
     def pair_corpus(self, words: Words, vocabulary: Vocabulary) -> PairCorpus:
         """These words, to be merged on. What is no piece of text never merges, so it cuts."""

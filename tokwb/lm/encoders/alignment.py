@@ -44,7 +44,7 @@ class Pieces:
         """For each range of characters, the range of positions in `ids` that overlap it."""
         first = np.searchsorted(self.offsets[:, 1], characters[:, 0], side="right")
         end = np.searchsorted(self.offsets[:, 0], characters[:, 1], side="left")
-        return self.start + np.stack([first, np.maximum(first, end)], axis=1)
+        return np.stack([first, np.maximum(first, end)], axis=1, dtype=np.int64) + self.start
 
     def windows(self, size: int, overlap: int = 0) -> list["Pieces"]:
         """Cut the body so that each input has at most `size` pieces. Each keeps all the rest."""

@@ -22,7 +22,7 @@ class Bert(MaskedPretraining):
     def __init__(self, setup: Setup) -> None:
         settings = encoder_settings(setup, setup.size.width, setup.size.heads)
         config = AutoConfig.for_model("bert", **settings)
-        super().__init__(setup, AutoModelForPreTraining.from_config(config))  # type: ignore[no-untyped-call]
+        super().__init__(setup, AutoModelForPreTraining.from_config(config))
         start_from_frequencies(self.model.cls.predictions.bias, setup.windows.counts)
         self._ordinary = np.setdiff1d(np.arange(setup.vocab_size), list(setup.roles.values()))
 

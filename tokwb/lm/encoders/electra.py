@@ -35,8 +35,8 @@ class Electra(MaskedPretraining):
             AutoConfig.for_model("electra", embedding_size=width, **encoder_settings(setup, *shape))
             for shape in ((width, heads), (width // 4, max(1, heads // 4)))
         )
-        super().__init__(setup, AutoModelForPreTraining.from_config(full))  # type: ignore[no-untyped-call]
-        self.generator = AutoModelForMaskedLM.from_config(quarter)  # type: ignore[no-untyped-call]
+        super().__init__(setup, AutoModelForPreTraining.from_config(full))
+        self.generator = AutoModelForMaskedLM.from_config(quarter)
         self.generator.electra.embeddings = self.model.electra.embeddings
         self.generator.generator_lm_head.weight = self.model.get_input_embeddings().weight
         start_from_frequencies(self.generator.generator_lm_head.bias, setup.windows.counts)

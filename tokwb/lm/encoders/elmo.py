@@ -8,7 +8,7 @@ transformers has no ELMo, so importing this module registers one with its Auto c
 """
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 import torch
@@ -32,7 +32,7 @@ _MIX_SPEED = 10
 """Adam moves a weight by about the learning rate per step, too little for s to change the mix."""
 
 
-class ElmoConfig(PreTrainedConfig):  # type: ignore[no-untyped-call]
+class ElmoConfig(PreTrainedConfig):
     model_type = "tokwb_elmo"
     vocab_size: int = 1
     hidden_size: int = 2
@@ -44,7 +44,7 @@ class ElmoConfig(PreTrainedConfig):  # type: ignore[no-untyped-call]
     pad_token_id: int | None = None
 
 
-class _Elmo(PreTrainedModel):  # type: ignore[no-untyped-call]
+class _Elmo(PreTrainedModel):
     config: ElmoConfig
     base_model_prefix = "elmo"
 
@@ -107,7 +107,7 @@ class _ElmoForTask(_Elmo):
         self.elmo = ElmoModel(config)
         # Its weights are s, and its bias is log gamma.
         self.mix = nn.Linear(config.num_hidden_layers + 1, 1)
-        self.classifier = nn.Linear(config.hidden_size, config.num_labels)
+        self.classifier = nn.Linear(config.hidden_size, cast(int, config.num_labels))
         self.post_init()  # type: ignore[no-untyped-call]
 
     def mixed(self, input_ids: Tensor, attention_mask: Tensor | None) -> Tensor:

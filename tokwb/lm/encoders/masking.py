@@ -146,7 +146,8 @@ class MaskedPretraining(Pretraining):
             w.numel() for name, w in self.named_parameters() if ".embeddings." not in name
         )
         output = self.model.get_input_embeddings().weight.numel()
-        widths = sum(network.config.hidden_size for network in self.children())
+        networks: list[Any] = list(self.children())
+        widths = sum(network.config.hidden_size for network in networks)
         attention = 2 * self._size.layers * widths * context
         return float(6 * (weights + PREDICTED_SHARE * output + attention))
 
@@ -193,4 +194,4 @@ def start_with_neighbours(network: Any) -> None:
     rotations = torch.stack([turns.cos(), turns.sin(), -turns.sin(), turns.cos()], dim=-1)
     for layer in network.encoder.layer:
         layer.attention.self.key.weight += _FOCUS * torch.eye(width)
-        layer.attention.self.query.weight += _FOCUS * torch.block_diag(*rotations.view(-1, 2, 2))  # type: ignore[no-untyped-call]
+        layer.attention.self.query.weight += _FOCUS * torch.block_diag(*rotations.view(-1, 2, 2))

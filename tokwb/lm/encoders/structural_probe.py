@@ -181,7 +181,7 @@ def score(
         true_arcs = spanning_tree(true_distances, tree)
         arcs += len(true_arcs)
         arcs_right += len(true_arcs & spanning_tree(distances, tree))
-        root = np.lexsort((depths, tree.is_punctuation))[0]
+        root = np.lexsort((depths, np.array(tree.is_punctuation)))[0]
         roots_right += int(tree.heads[root] == ROOT)
         if len(depths) in CORRELATED_LENGTHS:
             of_depth[len(depths)].append(_spearman(depths, true_depths))

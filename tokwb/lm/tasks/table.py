@@ -178,7 +178,7 @@ TASKS = {
         auto_class="AutoModelForSequenceClassification",
         read=files.read_classes,
         windows=_sentence_windows,
-        predict=lambda _, outputs, labels: [labels[own[0][1].argmax()] for own in outputs],
+        predict=lambda _, outputs, labels: [labels[int(own[0][1].argmax())] for own in outputs],
         measure=measures.class_measures,
         labels_of=lambda example: [example.label],
     ),
