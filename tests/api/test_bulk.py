@@ -9,6 +9,7 @@ import pytest
 
 import tokwb
 from tokwb.api import bulk
+from tokwb.corpus import own_ranges
 from tokwb.formats.arrays import id_type
 
 LINES = ["furiously tricycles", "", "a<s>b", "", "", "किताबें \u2581 x\u2028y ", "last"]
@@ -117,6 +118,7 @@ def test_an_empty_file_gives_empty_arrays(tmp_path):
 
 def test_memory_does_not_follow_the_corpus(prose, tmp_path, monkeypatch):
     monkeypatch.setattr(bulk, "BATCH_CHARACTERS", 2**13)
+    monkeypatch.setattr(own_ranges, "RANGE_BYTES", 2**13)
     path = tmp_path / "large.txt"
     path.write_bytes(prose.read_bytes() * 1000)
     model = tokwb.train(prose, vocab=400)

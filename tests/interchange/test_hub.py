@@ -123,6 +123,8 @@ class MockHub(BaseHTTPRequestHandler):
             "org/unknown": (401, "RepoNotFound"),
             "org/blocked": (403, ""),
         }.get(repository, (404, absent) if body is None else (200, ""))
+        if repository == "org/mirrored" and (listing or body is None):
+            status, code, body = 404, "", ""
         body = (body or "").encode()
         self.send_response(status)
         headers = {
@@ -166,6 +168,11 @@ def mock_hub(monkeypatch, tmp_path):
 def test_a_repository_with_only_a_vocab_txt(mock_hub):
     tokenizer = tokwb.load("hf:org/bert")
     assert (tokenizer.name, tokenizer.encode("furiously")) == ("hf:org/bert", [7, 8, 9])
+
+
+def test_a_mirror_that_lists_nothing_and_names_no_error(mock_hub):
+    mock_hub.files["org/mirrored", "main"] = mock_hub.files["org/bert", "main"]
+    assert tokwb.encode("furiously", model="hf:org/mirrored") == [7, 8, 9]
 
 
 @pytest.mark.parametrize(

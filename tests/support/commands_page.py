@@ -11,6 +11,7 @@ import click
 from tokwb.cli.main import tokwb as tokwb_group
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "commands.md"
+HELP = ("-h, --help", "Show this message and exit.")
 MARK = "<!-- The rest is written from --help by: python tests/support/commands_page.py -->\n"
 SHARED_BY = 4
 
@@ -24,8 +25,8 @@ def contexts(parent=None):
 
 
 def option_help(context):
-    options = (p for p in context.command.get_params(context) if isinstance(p, click.Option))
-    return [option.get_help_record(context) for option in options]
+    options = (p for p in context.command.params if isinstance(p, click.Option))
+    return [option.get_help_record(context) for option in options] + [HELP]
 
 
 def escaped(text):

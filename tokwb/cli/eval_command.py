@@ -1,6 +1,7 @@
 """`tokwb eval`."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 import click
@@ -8,7 +9,6 @@ import click
 from tokwb.api.loading import BUNDLED_MODELS
 from tokwb.cli import options
 from tokwb.cli.messages import note, progress_bars
-from tokwb.corpus.reading import find_files
 from tokwb.limits import MAX_LM_ORDER, MAX_SEED
 from tokwb.runtime.files import check_output, write_whole
 from tokwb.views.json_text import to_json
@@ -100,8 +100,9 @@ def command(
     if html == "-":
         raise click.UsageError("--html needs the name of a file.")
     if html is not None:
-        inputs = [*files, *models, *lm_train, gold or ""]
-        check_output(html, find_files(filter(os.path.exists, inputs)))
+        texts = options.files_read(filter(os.path.exists, [*files, *lm_train]), reading)
+        in_folders = [file for it in models if os.path.isdir(it) for file in Path(it).iterdir()]
+        check_output(html, [*texts, *models, *in_folders, gold or ""])
         check_report_extra()
     with progress_bars() as progress:
         evaluation = evaluate(

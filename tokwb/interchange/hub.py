@@ -2,9 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
 
@@ -59,15 +59,29 @@ def download(spec: str) -> str:
         )
 
 
+@contextmanager
+def fetching(spec: str) -> Iterator[Callable[[str], str | None]]:
+    """A function that adds a file to `download`'s folder, and gives its path, if it exists."""
+    place = parse_place(spec)
+    with _named_errors(f"hf:{spec}"), hushed():
+        yield partial(_fetch, place, _fault_in_reaching(place) is not None)
+
+
 def _fault_in_reaching(place: Place) -> Exception | None:
     """Why only the cache can answer. A download would try again for half a minute first."""
     url = hf_hub_url(place.repository, place.prefix + usual_names()[0], revision=place.revision)
     try:
-        with suppress(errors.RemoteEntryNotFoundError):
-            get_hf_file_metadata(url)
+        get_hf_file_metadata(url)
     except Exception as error:
-        return error
+        return None if _is_absent_file(error) else error
     return None
+
+
+def _is_absent_file(error: BaseException | None) -> bool:
+    """The hub says what it lacks. A mirror may answer with a bare 404."""
+    if type(error) is errors.HfHubHTTPError:
+        return error.response.status_code == 404
+    return isinstance(error, errors.RemoteEntryNotFoundError)
 
 
 def _listed(place: Place, names: list[str]) -> list[str]:
@@ -83,7 +97,6 @@ def _listed(place: Place, names: list[str]) -> list[str]:
 
 def _fetch(place: Place, from_cache: bool, name: str) -> str | None:
     """The file's path, or None if there is no such file."""
-    absent = errors.LocalEntryNotFoundError if from_cache else errors.RemoteEntryNotFoundError
     try:
         return hf_hub_download(
             place.repository,
@@ -91,8 +104,10 @@ def _fetch(place: Place, from_cache: bool, name: str) -> str | None:
             revision=place.revision,
             local_files_only=from_cache,
         )
-    except absent:
-        return None
+    except errors.EntryNotFoundError as error:
+        if from_cache or _is_absent_file(error) or _is_absent_file(error.__cause__):
+            return None
+        raise
 
 
 @contextmanager

@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -142,9 +141,8 @@ def _download(name: str) -> str:
     from tokwb.interchange import hub
 
     spec = name.removeprefix(HUB_PREFIX)
-    folder, place = hub.download(spec), hub.parse_place(spec)
-    with hub._named_errors(name), hushed():
-        fetch = partial(hub._fetch, place, hub._fault_in_reaching(place) is not None)
+    folder = hub.download(spec)
+    with hub.fetching(spec) as fetch:
         fetch("generation_config.json")
         if not fetch(WEIGHTS_FILE) and fetch(INDEX_FILE):
             for file in weight_files(name, folder):

@@ -105,9 +105,8 @@ def _unsettled() -> bytes:
     is newer than 3.2, is a letter or a mark.
     """
     today = pattern_sets()
-    by_category = {
-        ucd_3_2_0.category(sample): today[ord(sample)] for sample in "Aǅaʰא\u0301\u0903\u20dd1Ⅰ²"
-    }
+    samples = "Aǅaʰא\u0301\u0903\u20dd1Ⅰ²\xa0"  # one for each category that a pattern names
+    by_category = {ucd_3_2_0.category(sample): today[ord(sample)] for sample in samples}
     sign, table = today[ord("!")], bytearray(table_of({r"\p{Cn}+": 1}, 0))
     table[0x40000:0xE0000] = b"\1" * 0xA0000  # unassigned today
     table[0xE1000:0xF0000] = b"\1" * 0xF000
