@@ -14,7 +14,7 @@ PICTURE = Path(__file__).parents[2] / "docs" / "img" / "compare.svg"
 
 CELL_WIDTH, LINE_HEIGHT, MARGIN = 8.4, 22, 20
 BACKGROUND, FOREGROUND, DIM = "#1b1f27", "#e6e9ef", "#9aa3b2"
-COLOURS = {"cyan": "#5fd7e5", "magenta": "#f092e0", "yellow": "#f0cc66", "red": "#ff7b72"}
+COLOURS = {"black": "#000000", "yellow": "#f0cc66", "red": "#ff7b72"}
 
 
 def run_of_text(text, style, column, row):
@@ -29,6 +29,12 @@ def run_of_text(text, style, column, row):
     return f'<text x="{xs}" y="{y}" fill="{fill}"{weight}>{characters}</text>'
 
 
+def shade(segment, column, row):
+    x, y = MARGIN + column * CELL_WIDTH, MARGIN + LINE_HEIGHT * row + 1
+    size = f'width="{segment.cell_length * CELL_WIDTH:g}" height="{LINE_HEIGHT - 3}"'
+    return f'<rect x="{x:g}" y="{y}" {size} fill="{segment.style.bgcolor.get_truecolor().hex}"/>'
+
+
 def draw(text):
     lines = list(comparison_lines(tokwb.compare(text), width=120))
     command = f'$ tokwb compare "{text}"'
@@ -36,6 +42,8 @@ def draw(text):
     for row, segments in enumerate(lines, 1):
         column = 0
         for segment in segments:
+            if segment.style and segment.style.bgcolor:
+                elements.append(shade(segment, column, row))
             if segment.text.strip():
                 elements.append(run_of_text(segment.text, segment.style, column, row))
             column += segment.cell_length

@@ -91,7 +91,7 @@ def settled_characters():
 
 def test_every_settled_character_is_in_the_same_sets_for_the_library():
     characters = settled_characters()
-    assert set("é語Жकि😀🫠") <= set(characters)
+    assert set("\xa0é語Жकि😀🫠") <= set(characters)
     for members in PATTERN_SETS:
         others = cutters.Split(Regex(members), "removed").pre_tokenize_str(characters)
         assert "".join(run for run, _ in others) == regex.sub(members, "", characters)

@@ -153,7 +153,9 @@ def interface():
 def record_imported(folder, lines):
     with TemporaryDirectory() as scratch:
         for shape in IMPORTED:
-            SHAPES[shape](lines).save(f"{scratch}/tokenizer.json")
+            library = SHAPES[shape](lines)
+            library.normalizer = None  # under NFC, an added token of letters would not import
+            library.save(f"{scratch}/tokenizer.json")
             tokwb.convert(f"{scratch}/tokenizer.json", folder / f"{shape}.tokwb.json")
 
 
