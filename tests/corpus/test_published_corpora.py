@@ -112,7 +112,7 @@ def texts_at(path, **options):
         ("RC_2020-01.zst", zstd.compress(JSON_LINES), {"format": "jsonl"}),
         ("c.csv", CSV, {}),
         ("c.csv", "\ufeff\r\n" + CSV.replace("\r\n", "\r\n,\r\n"), {}),
-        ("c.csv", 'id; text\n0;Привет, мир\n1;"say ""hi"";\nbye"', {}),
+        ("c.csv", 'id; text\n0;Привет, мир\n1; "say ""hi"";\nbye"', {}),
         ("c.tsv.bz2", bz2.compress('text\tid\nПривет, мир\t0\n"say ""hi"";\nbye"\t1'.encode()), {}),
         ("c.txt", CSV, {"format": "csv"}),
         ("data-00000.arrow", written(arrow_stream), {}),

@@ -2,7 +2,7 @@
 
 import csv
 from collections.abc import Iterator
-from typing import TextIO
+from typing import Any, TextIO
 
 from tokwb.corpus.fields import Fault, Records, missing_field
 from tokwb.corpus.reading import BOM, check_record_size, line_place
@@ -18,15 +18,21 @@ def csv_rows(file: TextIO, name: str, field: str, delimiters: str) -> Records:
     lines = _Lines(file, name)
     if not (header := next(filter(lambda line: line.strip("\r\n " + delimiters), lines), "")):
         return iter(())
+    dialect = dialect_of(header, delimiters, field)
+    if field not in (names := _column_names(header, dialect["delimiter"])):
+        raise TokwbError(f"{line_place(name, lines.number)}: {missing_field(field, names).cause}")
+    return _rows(lines, dialect, names, field)
+
+
+def dialect_of(header: str, delimiters: str, field: str | None = None) -> dict[str, Any]:
+    """Options for `csv.reader`. A space after the delimiter is text, unless the header has one."""
     names_by = {delimiter: _column_names(header, delimiter) for delimiter in delimiters}
     delimiter = max(delimiters, key=lambda it: (field in names_by[it], len(names_by[it])))
-    if field not in (names := names_by[delimiter]):
-        raise TokwbError(f"{line_place(name, lines.number)}: {missing_field(field, names).cause}")
-    return _rows(lines, delimiter, names, field)
+    return {"delimiter": delimiter, "skipinitialspace": f"{delimiter} " in header, "strict": True}
 
 
-def _rows(lines: "_Lines", delimiter: str, names: list[str], field: str) -> Records:
-    rows, column = csv.reader(lines, delimiter=delimiter, strict=True), names.index(field)
+def _rows(lines: "_Lines", dialect: dict[str, Any], names: list[str], field: str) -> Records:
+    rows, column, delimiter = csv.reader(lines, **dialect), names.index(field), dialect["delimiter"]
     while True:
         number = lines.start_row()
         try:

@@ -36,6 +36,8 @@ def test_the_command_line_knows_every_task():
         ("classify", "a.tsv", 'sentence\tlabel\n"Good", he said\t1\nbad\t0', {}, SENTENCES),
         ("classify", "a.tsv", 'text\tlabel\n"""Good"", he said"\t1\nbad\t0', {}, SENTENCES),
         ("classify", "a.CSV", 'Label,Text\n1,"""Good"", he said"\n,\n0.0,bad', {}, SENTENCES),
+        ("classify", "a.csv", 'label;text\n1;"""Good"", he said"\n0;bad', {}, SENTENCES),
+        ("classify", "a.csv", 'label, text\n1, """Good"", he said"\n0, bad', {}, SENTENCES),
         ("classify", "a.txt", '1 "Good", he said\n0 bad', {}, SENTENCES),
         (
             "classify",

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
+from tokwb.corpus.csv_records import DELIMITERS, dialect_of
 from tokwb.corpus.reading import display_name, line_place
 from tokwb.errors import TokwbError
 from tokwb.lm.encoders.treebank import bounded_lines
@@ -19,7 +20,7 @@ Row = tuple[str, dict[str, Any]]
 def table_rows(path: StrPath, encoding: str, has_header: bool) -> Iterator[Row]:
     """Read CSV or TSV. Without a header, the columns are named by their numbers from 1."""
     header = None
-    for place, cells in _cells(path, encoding):
+    for place, cells in _cells(path, encoding, has_header):
         if not any(map(str.strip, cells)):
             continue
         if header is None and has_header:
@@ -29,12 +30,12 @@ def table_rows(path: StrPath, encoding: str, has_header: bool) -> Iterator[Row]:
         if len(cells) != len(header):
             raise TokwbError(
                 f"{place}: {len(cells)} columns, but the first line has {len(header)}; "
-                "columns are parted by commas in a .csv file, and by tabs in others"
+                "columns are parted as in the header of a .csv file, and by tabs in others"
             )
         yield place, dict(zip(header, cells, strict=True))
 
 
-def _cells(path: StrPath, encoding: str) -> Iterator[tuple[str, list[str]]]:
+def _cells(path: StrPath, encoding: str, has_header: bool) -> Iterator[tuple[str, list[str]]]:
     """Under another name than .csv and .tsv, a file with no tab has a label and a text per line."""
     if has_suffix(path, ".json", ".parquet", ".xlsx", ".conll", ".conllu"):
         raise TokwbError(
@@ -44,7 +45,8 @@ def _cells(path: StrPath, encoding: str) -> Iterator[tuple[str, list[str]]]:
     first = next(lines, "")
     whole = chain([first], lines)
     if has_suffix(path, ".csv"):
-        table = csv.reader((line + "\n" for line in whole), strict=True)
+        dialect = dialect_of(first, DELIMITERS["csv"]) if has_header else {"strict": True}
+        table = csv.reader((line + "\n" for line in whole), **dialect)
         try:
             yield from ((line_place(path, table.line_num), cells) for cells in table)
         except csv.Error as error:
