@@ -100,6 +100,9 @@ def test_the_workbench_shows_a_phrase_as_one_token(model, run, tmp_path):
     difference = tokwb.diff("a.txt", models=[model, "en-bpe-20k"])
     assert [side.tokens for side in difference.models] == [3, 12]
     assert difference.models[0].tokens_saved == 9
+    [phrase] = difference.disagreements
+    assert (phrase.word, phrase.count) == (text, 3)
+    assert phrase.pieces == ((piece,), ("_one", "_of", "_the", "_best"))
     [result] = tokwb.evaluate("a.txt", models=[model]).results
     assert result.metrics["bytes_per_token"].value == len(text)
     listing = json.loads(

@@ -127,7 +127,8 @@ class _Tally:
         self._same_ids += _documents_with_same_ids(*both)
 
         differs = (first != second) | (self._unknown(0, both, size) != self._unknown(1, both, size))
-        starts = text.word_starts(shared_ends)
+        joined = map(Placer.inside_phrases, self._placers, both, (size, size))
+        starts = text.word_starts(shared_ends, np.logical_or(*joined))
         self._words += len(starts)
         self._add_words(text, both, starts, np.logical_or.reduceat(differs, starts))
 

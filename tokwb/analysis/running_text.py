@@ -44,14 +44,15 @@ class RunningText:
         beside_space: Flags = self._is_space | np.append(self._is_space[1:], True)
         return ~beside_space
 
-    def word_starts(self, shared_ends: Flags) -> Integers:
+    def word_starts(self, shared_ends: Flags, joined: Flags) -> Integers:
         """A word takes the white space before it, and a document's last also that after it.
 
-        Where a script has no spaces, a word ends wherever `shared_ends` allows.
+        Where a script has no spaces, a word ends wherever `shared_ends` allows. None ends at a
+        character that is `joined` to the next.
         """
         beside_unspaced = self._is_unspaced | np.append(self._is_unspaced[1:], False)
         inside = self.inside_words()
-        ends = np.where(inside, beside_unspaced & shared_ends, ~self._is_space)
+        ends = np.where(inside, beside_unspaced & shared_ends, ~self._is_space) & ~joined
         ends[self.starts + np.fromiter((len(d.rstrip()) for d in self.documents), np.int64)] = False
         ends[self.starts + self.lengths] = True
         return np.append(0, np.flatnonzero(ends)[:-1] + 1)
@@ -81,6 +82,16 @@ class Placer:
         self._pieces = vocabulary.pieces
         self._characters = np.array([_characters_begun(piece) for piece in self._pieces], np.int64)
         self.is_unknown = np.array([kind is Kind.UNKNOWN for kind in vocabulary.kinds])
+        self._is_phrase = np.array([len(piece.split()) > 1 for piece in self._pieces])
+
+    def inside_phrases(self, tokens: Tokens, size: int) -> Flags:
+        """For each character: whether a token that spans words covers it and the next."""
+        is_phrase = self._is_phrase[tokens.ids]
+        lasts = tokens.places[is_phrase]
+        firsts = (lasts - self._characters[tokens.ids[is_phrase]] + 1).clip(0)
+        steps = np.bincount(firsts, minlength=size) - np.bincount(lasts, minlength=size)
+        inside: Flags = np.cumsum(steps) > 0
+        return inside
 
     def place(self, text: RunningText) -> Tokens:
         """Where pieces spell their document, their lengths give their places. Else ask `spans`."""
