@@ -3,8 +3,8 @@
     python tests/benchmarks/encoder_grid.py DATA RESULTS.jsonl
 
 DATA holds enwiki-train.txt, treebanks/en_ewt-ud-{train,dev}.conllu and
-tasks/stsa.binary.{train,dev}. Each of the 18 networks takes a few minutes of one core. Each score
-is added to RESULTS as it comes, and a second call does only the networks that are unfinished there.
+tasks/stsa.binary.{train,dev}. The 18 networks share one GPU, nine at a time. Each score is added to
+RESULTS as it comes, and a second call does only the networks that are unfinished there.
 """
 
 import argparse
@@ -12,6 +12,7 @@ import json
 import multiprocessing
 import statistics
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -28,10 +29,8 @@ ARCHITECTURES = ("bert", "electra", "elmo")
 MODELS = ("en-bpe-20k", "en-unigram-20k")
 SEEDS = (0, 1, 2)
 TASKS = {"tag": "treebanks/en_ewt-ud-{}.conllu", "classify": "tasks/stsa.binary.{}"}
-SIZE = SIZES["tiny"]
-FLOPS = 6e12
-TAGGED_SENTENCES = 2000
-"""Few labels are where pretraining has most to give."""
+SIZE = replace(SIZES["small"], layers=4, width=256, heads=4, window_bytes=400, windows_per_step=96)
+FLOPS = 1.5e14
 
 
 def bytes_to_read(data, arch):
@@ -44,18 +43,8 @@ def bytes_to_read(data, arch):
     )
 
 
-def training_files(data, folder):
-    files = {task: data / pattern.format("train") for task, pattern in TASKS.items()}
-    sentences = files["tag"].read_text("utf-8").strip().split("\n\n")
-    files["tag"] = Path(folder) / "part.conllu"
-    part = sentences[:: len(sentences) // TAGGED_SENTENCES][:TAGGED_SENTENCES]
-    files["tag"].write_text("\n\n".join([*part, ""]), "utf-8")
-    return files
-
-
 def run_cell(data, results, arch, model, seed):
-    with TemporaryDirectory() as network, TemporaryDirectory() as scratch:
-        train = training_files(data, scratch)
+    with TemporaryDirectory() as network:
         training = lm.train(
             data / "enwiki-train.txt", network, model=model, arch=arch, size=SIZE,
             train_bytes=bytes_to_read(data, arch), seed=seed, threads=1,
@@ -65,8 +54,9 @@ def run_cell(data, results, arch, model, seed):
         cell["losses"] = [point.loss for point in training.curve]
         for (task, files), untrained in product(TASKS.items(), (False, True)):
             score = lm.finetune(
-                network, task=task, train=train[task], test=data / files.format("dev"),
-                untrained=untrained, seed=seed, threads=1,
+                network, task=task, train=data / files.format("train"),
+                test=data / files.format("dev"), batch_size=64, untrained=untrained, seed=seed,
+                threads=1,
             )  # fmt: skip
             row = {
                 "task": task,
@@ -97,7 +87,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("results", type=Path)
-    parser.add_argument("--processes", type=int, default=2)
+    parser.add_argument("--processes", type=int, default=9)
     arguments = parser.parse_args()
     arguments.results.touch()
     done = scores_in(arguments.results)
