@@ -30,7 +30,9 @@ MODELS = ("en-bpe-20k", "en-unigram-20k")
 SEEDS = (0, 1, 2)
 TASKS = {"tag": "treebanks/en_ewt-ud-{}.conllu", "classify": "tasks/stsa.binary.{}"}
 SIZE = replace(SIZES["small"], layers=4, width=256, heads=4, window_bytes=400, windows_per_step=96)
-FLOPS = 1.5e14
+FLOPS = 3e14
+TAGGED_SENTENCES = 2000
+"""Few labels are where pretraining has most to give."""
 
 
 def bytes_to_read(data, arch):
@@ -43,8 +45,18 @@ def bytes_to_read(data, arch):
     )
 
 
+def training_files(data, folder):
+    files = {task: data / pattern.format("train") for task, pattern in TASKS.items()}
+    sentences = files["tag"].read_text("utf-8").strip().split("\n\n")
+    files["tag"] = Path(folder) / "part.conllu"
+    part = sentences[:: len(sentences) // TAGGED_SENTENCES][:TAGGED_SENTENCES]
+    files["tag"].write_text("\n\n".join([*part, ""]), "utf-8")
+    return files
+
+
 def run_cell(data, results, arch, model, seed):
-    with TemporaryDirectory() as network:
+    with TemporaryDirectory() as network, TemporaryDirectory() as scratch:
+        train = training_files(data, scratch)
         training = lm.train(
             data / "enwiki-train.txt", network, model=model, arch=arch, size=SIZE,
             train_bytes=bytes_to_read(data, arch), seed=seed, threads=1,
@@ -54,9 +66,8 @@ def run_cell(data, results, arch, model, seed):
         cell["losses"] = [point.loss for point in training.curve]
         for (task, files), untrained in product(TASKS.items(), (False, True)):
             score = lm.finetune(
-                network, task=task, train=data / files.format("train"),
-                test=data / files.format("dev"), batch_size=64, untrained=untrained, seed=seed,
-                threads=1,
+                network, task=task, train=train[task], test=data / files.format("dev"),
+                untrained=untrained, seed=seed, threads=1,
             )  # fmt: skip
             row = {
                 "task": task,
