@@ -23,8 +23,7 @@ def bytes_of(lines):
     return sum(len(line.encode()) + 1 for line in lines)
 
 
-def joined_windows(tokenizer, lines):
-    end = tokenizer.vocab_size
+def joined_windows(tokenizer, lines, end):
     row, size = [end], 0
     for line in lines:
         rest = line.encode()
@@ -39,7 +38,7 @@ def joined_windows(tokenizer, lines):
 
 
 def joined_bits_per_byte(model, tokenizer, lines):
-    rows = list(joined_windows(tokenizer, lines))
+    rows = list(joined_windows(tokenizer, lines, model.config.bos_token_id))
     with mixed_precision(model.device):
         nats = document_nats(model, rows, model.config.max_position_embeddings)
     return nats.sum() / np.log(2) / bytes_of(lines)
