@@ -44,6 +44,18 @@ def test_ranks_are_known_under_any_name_and_need_a_pattern(run, ranks, tmp_path,
     assert tokwb.load(tmp_path / "b.tokwb.json").encode_batch(TEXTS) == expected
 
 
+def test_a_piece_that_grows_onto_ranks_can_be_half_of_an_old_one(tmp_path):
+    ranks = {bytes([byte]): byte for byte in range(256)} | {b"abc": 256}
+    (tmp_path / "old.tiktoken").write_bytes(tiktoken_ranks.serialize(ranks))
+    (tmp_path / "text.txt").write_text("ab\n" * 9)
+    old = tokwb.load(tmp_path / "old.tiktoken", pattern="gpt2")
+    grown = tokwb.resize(old, tmp_path / "text.txt", vocab=258).tokenizer
+    library = tiktoken.Encoding(
+        "a", pat_str=r50k_pat_str, mergeable_ranks=ranks | {b"ab": 257}, special_tokens={}
+    )
+    assert grown.encode("abcd") == library.encode("abcd") == [256, ord("d")]
+
+
 def test_a_pattern_is_only_for_ranks(tmp_path):
     like_roberta(LINES).save(str(tmp_path / "a.json"))
     for model in ("en-bpe-20k", tmp_path / "a.json"):

@@ -113,7 +113,7 @@ def to_vocabulary(ranks: Ranks, encoding: Encoding) -> Vocabulary:
         algo="bpe",
         pieces=pieces,
         kinds=kinds,
-        merges=_merges(ranks),
+        merges=merges_of(ranks),
         rules=TextRules(first_space=False, word_rule="pattern", pattern=pattern, byte_level=True),
         roles={
             role: encoding.special_tokens[token]
@@ -126,7 +126,14 @@ def to_vocabulary(ranks: Ranks, encoding: Encoding) -> Vocabulary:
     )
 
 
-def _merges(ranks: Ranks) -> tuple[Merge, ...]:
+def merges_as_ranks_do(vocabulary: Vocabulary) -> bool:
+    """Whether its merges are just those that tiktoken would make of its pieces."""
+    return vocabulary.ignore_merges and vocabulary.merges == merges_of(
+        vocabulary.ids_of_kind(Kind.TEXT)
+    )
+
+
+def merges_of(ranks: Ranks) -> tuple[Merge, ...]:
     if max(map(len, ranks), default=0) > MAX_PIECE_BYTES:
         raise TokwbError(f"it has a piece of over {MAX_PIECE_BYTES} bytes, the limit")
     rank_of = ranks.get

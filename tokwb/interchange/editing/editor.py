@@ -9,6 +9,7 @@ from tokwb.algorithms.shared.editing import appended
 from tokwb.algorithms.shared.options import TrainOptions
 from tokwb.algorithms.table import algorithm_of
 from tokwb.errors import TokwbError
+from tokwb.formats.tiktoken_ranks import merges_as_ranks_do, merges_of
 from tokwb.text.foreign_rules import ForeignRules
 from tokwb.text.rules import TextRules
 from tokwb.tokenizer.making import make_tokenizer
@@ -82,5 +83,8 @@ class NativeEditor(Editor):
 
     def rebuilt(self, edit: Edit) -> Tokenizer:
         new = edit.vocabulary
+        if merges_as_ranks_do(self.vocabulary):
+            # A new piece may be half of an old one, and tiktoken will then join the halves.
+            new = replace(new, merges=merges_of(new.ids_of_kind(Kind.TEXT)))
         still_dropped = (value for value in new.dropped_bytes if bytes([value]) not in new.pieces)
         return make_tokenizer(replace(new, dropped_bytes=tuple(still_dropped)), name_of(new))
