@@ -9,6 +9,7 @@ import transformers
 from toy_networks import PROSE, TOY, toy_tokenizer
 
 from tokwb import TokwbError, lm
+from tokwb.lm.networks import load_network
 from tokwb.lm.scoring import document_nats
 
 LINES = ["the old bridge", "猫", "A much longer line than the others, with words to spare. " * 3]
@@ -61,6 +62,15 @@ def test_a_network_that_caps_its_logits_is_scored_with_the_cap():
     )
     model, ids = transformers.NanoChatForCausalLM(config).eval(), [3, 9, 4, 20, 7]
     assert document_nats(model, [np.array(ids)], 8)[0] == pytest.approx(direct_nats(model, ids))
+
+
+def test_a_network_takes_no_kernels_from_the_hub(network, monkeypatch):
+    asked = []
+    monkeypatch.setattr(
+        transformers.PreTrainedModel, "set_use_kernels", lambda _, use, *rest: asked.append(use)
+    )
+    load_network(network, device="cpu")
+    assert asked == [False]
 
 
 def test_minimal_pairs(network, run, tmp_path):

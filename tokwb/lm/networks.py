@@ -73,6 +73,7 @@ def load_network(
             config=config,
             use_safetensors=True,
             trust_remote_code=False,
+            use_kernels=False,  # on a GPU, transformers would fetch code from the hub and run it
             local_files_only=True,
             output_loading_info=True,
             **{"dtype": torch.float32} | settings,
