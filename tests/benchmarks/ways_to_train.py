@@ -25,6 +25,7 @@ FLAGS = [
     "--objective compression",
     "--objective balanced",
     "--objective morphology",
+    "--objective modelling",
     "--algo bpe",
     "--algo bpe --byte-level",
     "--algo wordpiece",

@@ -75,4 +75,5 @@ OBJECTIVES = {
         losses=partial(pruning_losses, token_price=8), damping=0.6, token_cost=-0.7
     ),
     "balanced": Objective(losses=partial(pruning_losses, token_price=15), damping=0.6),
+    "modelling": Objective(losses=exact_losses, damping=0.7, token_cost=-0.7),
 }
