@@ -75,9 +75,7 @@ class _Reader:
         unread = ids[self._cached if self._cache else self._first :]
         inputs = torch.tensor([unread], device=self._model.device)
         output = self._model(input_ids=inputs, use_cache=True, **self._cache)
-        # transformers has had both names for it.
-        names = [name for name in ("cache", "past_key_values") if name in output]
-        self._cache = {name: output[name] for name in names[:1]}
+        self._cache = {"cache": output["cache"]} if "cache" in output else {}
         self._cached = len(ids)
         logits: torch.Tensor = output.logits[0, -1]
         return logits
