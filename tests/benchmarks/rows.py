@@ -1,7 +1,7 @@
 """The rows of the benchmark: who is measured on what."""
 
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, product
 from typing import NamedTuple
 
 from jobs import Job, job
@@ -120,6 +120,15 @@ def encoding_rows(shop, corpus, text):
         yield row("decode", kind, speed(*BYTE_LEVEL_PEERS, "tiktoken"))
 
 
+def superword_rows(shop, corpus, text):
+    """The peer is the same algorithm without superwords."""
+    for loop, kind in product(("lines", "flat"), ("unigram", "bpe")):
+        us = shop.loop("tokwb", shop.train(f"{kind}-superwords", corpus), loop, text)
+        plain = shop.loop("tokwb without", shop.train(kind, corpus), loop, text)
+        title = f"{LOOPS[loop]}, {kind} with superwords, {text.name}"
+        yield Row(f"superwords-{loop}-{kind}", title, us, [plain], [speed(plain.name)])
+
+
 def published_rows(shop, models, text):
     """Everyone runs the same tokenizer.json, if they can."""
     for model in models:
@@ -220,6 +229,7 @@ def all_rows(shop, published, *, train, heldout, encode, japanese, gold, large):
         yield from japanese_rows(shop, japanese)
     if train and heldout:
         yield from encoding_rows(shop, train, encode or heldout)
+        yield from superword_rows(shop, train, encode or heldout)
         yield from same_ids_rows(shop, train, heldout)
         yield from compression_rows(shop, train, heldout)
     if heldout:

@@ -18,6 +18,8 @@ TRAIN_FLAGS = {
     "compression": ("--algo", "unigram", "--objective", "compression"),
     "morphology": ("--algo", "unigram", "--objective", "morphology"),
     "balanced": ("--algo", "unigram", "--objective", "balanced"),
+    "unigram-superwords": ("--algo", "unigram", "--superwords", 5000),
+    "bpe-superwords": ("--algo", "bpe", "--superwords", 5000),
 }
 
 _HEAD = """

@@ -28,6 +28,7 @@ import pyarrow.parquet
 from click.testing import CliRunner
 
 import tokwb
+from tokwb.algorithms.shared.word_stage import split_each
 from tokwb.algorithms.unigram.objectives import OBJECTIVES
 from tokwb.cli.main import tokwb as command_line
 from tokwb.limits import MAX_TEMPERATURE, MIN_TEMPERATURE
@@ -207,6 +208,9 @@ def odd_tokenizer(rng, corpus):
     if kind == "unigram":
         options["objective"] = rng.choice(list(OBJECTIVES))
     sizes = [rng.randrange(360, rng.choice([400, 700])) for _ in range(rng.choice([1, 1, 3]))]
+    if kind != "wordpiece" and rng.random() < 0.3:
+        options.pop("pattern", None)
+        options, sizes, corpus = options | {"superwords": 60}, [sizes[0] + 60], corpus * 2
     tokenizer = rng.choice(tokwb.train_from_texts(corpus, vocab=sizes, eos="<s>", **options))
     if kind == "wordpiece" or rng.random() < 0.6:
         return tokenizer
@@ -225,8 +229,11 @@ def fuzz_kernels(rng, _):
         spans = tokenizer.spans(text[:500])
         assert len(spans) == len(tokenizer.encode(text[:500]))
         assert spans == sorted(spans)
-        if tokenizer.vocabulary.rules.byte_level:  # a chunk at a time must equal a word at a time
+        if tokenizer.vocabulary.rules.pattern:  # a chunk at a time must equal a word at a time
             assert ids == AnyPatternTokenizer(tokenizer.vocabulary, "by word").encode(text)
+        elif text and tokenizer.algo != "wordpiece":  # no cut and no cache may change an id
+            whole = tokenizer._prepared(text, True).encode()
+            assert ids == split_each(tokenizer._new_segmenter(), [whole])[0].tolist()
         if tokenizer.algo != "wordpiece":
             knob = {"dropout": rng.choice([0, 1, rng.random()])}
             if tokenizer.algo == "unigram":

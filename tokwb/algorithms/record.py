@@ -14,6 +14,7 @@ if TYPE_CHECKING:  # a first `encode` loads the table, and must not load the tra
     from tokwb.algorithms.shared.phrases import Phrase
     from tokwb.algorithms.shared.shrinking import PieceGraph
     from tokwb.algorithms.shared.tracing import TraceStep
+    from tokwb.algorithms.shared.word_stage import WordStage
     from tokwb.runtime.progress import Progress
     from tokwb.text.counts import WordCounts
     from tokwb.vocabulary import Vocabulary
@@ -22,6 +23,8 @@ if TYPE_CHECKING:  # a first `encode` loads the table, and must not load the tra
     """Makes a vocabulary ready. Each call of the result gives one thread its `Segmenter`."""
     SuperwordAdder = Callable[[Vocabulary, Iterator[Phrase], int], Vocabulary]
     """Adds so many pieces, from phrases that come the most frequent first."""
+    WordStageMaker = Callable[[Vocabulary, int], WordStage | None]
+    """Leaves out the first phrase, whose id it is given, and all that was learned after it."""
     Tracer = Callable[[WordCounts, Alphabet], tuple[Vocabulary, Iterator[TraceStep]]]
     """Runs the trainer on an alphabet, and gives its steps as well as its result."""
 
@@ -81,6 +84,8 @@ class Algorithm(NamedTuple):
     explaining: Callable[[], Explaining] | None = None
     tracing: Callable[[], Tracer] | None = None
     superwords: Callable[[], SuperwordAdder] | None = None
+    word_stage: Callable[[], WordStageMaker] | None = None
+    """For encoding superwords quickly. It gives None where two stages might change an id."""
     objectives: tuple[str, ...] = ()
     """The choices for `--objective`."""
     conventions: Conventions = Conventions()

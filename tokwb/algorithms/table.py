@@ -15,7 +15,7 @@ from tokwb.errors import TokwbError, check_choice
 from tokwb.text.rules import TRAINING_RULES
 
 if TYPE_CHECKING:
-    from tokwb.algorithms.record import SegmenterMaker, SuperwordAdder, Tracer
+    from tokwb.algorithms.record import SegmenterMaker, SuperwordAdder, Tracer, WordStageMaker
 
 
 def _unigram_training() -> Training:
@@ -60,6 +60,12 @@ def _unigram_superwords() -> SuperwordAdder:
     return with_superwords
 
 
+def _unigram_word_stage() -> WordStageMaker:
+    from tokwb.algorithms.unigram.word_stage import word_stage
+
+    return word_stage
+
+
 UNIGRAM = Algorithm(
     name="unigram",
     title="unigram",
@@ -70,6 +76,7 @@ UNIGRAM = Algorithm(
     sampling=_unigram_sampling,
     resizing=_unigram_resizing,
     superwords=_unigram_superwords,
+    word_stage=_unigram_word_stage,
     objectives=("likelihood", "compression", "morphology", "balanced", "modelling"),
     has_scores=True,
     tokenizers_model="Unigram",
@@ -119,6 +126,12 @@ def _bpe_superwords() -> SuperwordAdder:
     return with_superwords
 
 
+def _bpe_word_stage() -> WordStageMaker:
+    from tokwb.algorithms.bpe.word_stage import word_stage
+
+    return word_stage
+
+
 BPE = Algorithm(
     name="bpe",
     title="BPE",
@@ -129,6 +142,7 @@ BPE = Algorithm(
     sampling=_bpe_sampling,
     resizing=_bpe_resizing,
     superwords=_bpe_superwords,
+    word_stage=_bpe_word_stage,
     conventions=Conventions(word_rules=(*TRAINING_RULES, "pattern")),
     has_merges=True,
     tokenizers_model="BPE",

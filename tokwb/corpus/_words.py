@@ -18,12 +18,13 @@ from cython.cimports.tokwb.corpus.word_lists import (
     as_fields,
     comes_before,
 )
-from cython.cimports.tokwb.kernel._scanner import Scanner, Word
+from cython.cimports.tokwb.kernel._scanner import Scanner
 from cython.cimports.tokwb.kernel.primitives import (
     PADDING,
     Character,
     Size,
     Text,
+    Word,
     character_at,
     hash_of_word,
     key_of,

@@ -1,15 +1,10 @@
 from libc.stdint cimport uint8_t
 
-from tokwb.kernel.primitives cimport Size, Text
+from tokwb.kernel.primitives cimport Size, Text, Word
 from tokwb.kernel.sure_cuts cimport PairRule
 
 cdef enum:
     MOST_WORDS = 512  # that one call of `cut` finds
-
-
-cdef struct Word:
-    Text text
-    Size size
 
 
 cdef class Scanner:

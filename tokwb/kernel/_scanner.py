@@ -11,13 +11,14 @@ from itertools import product
 import cython
 from cython.cimports.libc.stdint import uint8_t, uint32_t, uint64_t
 from cython.cimports.libcpp.vector import vector
-from cython.cimports.tokwb.kernel._scanner import MOST_WORDS, Word
+from cython.cimports.tokwb.kernel._scanner import MOST_WORDS
 from cython.cimports.tokwb.kernel.named_patterns import Subject, gpt2_word, later_word
 from cython.cimports.tokwb.kernel.primitives import (
     PADDING,
     Character,
     Size,
     Text,
+    Word,
     character_at,
     lowest_bit,
 )

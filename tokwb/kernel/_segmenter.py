@@ -5,7 +5,8 @@ import cython
 from cython.cimports.cpython.exc import PyErr_CheckSignals
 from cython.cimports.libc.stdint import int32_t, int64_t, uint32_t
 from cython.cimports.libcpp.vector import vector
-from cython.cimports.tokwb.kernel.primitives import Size, Text
+from cython.cimports.tokwb.kernel._segmenter import Run, Splits
+from cython.cimports.tokwb.kernel.primitives import Size, Text, Word
 
 from tokwb.limits import KEPT_WORD_BYTES
 
@@ -18,13 +19,31 @@ class Segmenter:
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def segment(self, word: Text, size: Size) -> cython.int:
-        """Leave in `self.ids` the ids of `word`, which is valid UTF-8 and not empty.
-
-        There must be at least one, and no more than the word has bytes.
-        """
+        """Leave in `self.ids` the ids of `word`, which is valid UTF-8 and not empty."""
         with cython.gil:
             self.ids = self.segment_word(word[:size])
         return 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def segment_all(
+        self, words: cython.pointer[cython.const[Word]], count: Size, splits: cython.pointer[Splits]
+    ) -> cython.int:
+        """Append the ids of each word, which may be empty. Override it if several go faster."""
+        for at in range(count):
+            if words[at].size:
+                self.segment(words[at].text, words[at].size)
+                splits.ids.insert(splits.ids.end(), self.ids.begin(), self.ids.end())
+            splits.ends.push_back(splits.ids.size())
+        return 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def join(self, run: Run) -> cython.int:
+        """`segment`, where it is known that no token of the run will be cut. That may save work."""
+        return self.segment(run.text, run.size)
 
     def segment_word(self, word: bytes) -> list[int]:
         """The ids of `word`. A plain Python segmenter overrides this, not `segment`."""

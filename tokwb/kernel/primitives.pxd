@@ -30,6 +30,11 @@ cdef enum:
     NEW_DOCUMENT = 0xFF  # in a block of UTF-8, this byte comes before each document
 
 
+cdef struct Word:
+    Text text
+    Size size
+
+
 cdef struct Character:
     uint32_t code
     int32_t size

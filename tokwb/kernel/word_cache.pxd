@@ -76,6 +76,10 @@ cdef inline LongSlot* slot_for(LongCache* cache, Text word, Size size) except NU
     return slot
 
 
+cdef inline Size long_count_of(LongCache* cache, LongSlot* slot) noexcept nogil:
+    return cache.records[slot.record + 1]
+
+
 cdef inline Size copy_long_ids(LongCache* cache, LongSlot* slot, int32_t* out) noexcept nogil:
     cdef int32_t* record = &cache.records[slot.record]
     memcpy(out, record + 2, record[1] * sizeof(int32_t))

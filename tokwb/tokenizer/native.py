@@ -10,6 +10,7 @@ from tokwb.algorithms.table import ALGORITHMS
 from tokwb.kernel._decoder import Decoder
 from tokwb.kernel._encoder import CompiledEncode, Encoder
 from tokwb.kernel._scanner import JoinScanner, Scanner
+from tokwb.kernel._word_encoder import Stage, WordEncoder
 from tokwb.runtime.batching import batches_of_size
 from tokwb.runtime.threads import borrow, map_in_order, thread_count
 from tokwb.text.normalizing import check_text, clusters, normalize
@@ -23,6 +24,8 @@ Result = TypeVar("Result")
 
 BATCH_CHARACTERS = 2**17
 """What a thread encodes at a time: little enough to stay in the processor's cache."""
+LEAST_PHRASES = 20
+"""Fewer pieces that span words take away too few cuts to be worth a second stage."""
 
 
 class NativeTokenizer(Tokenizer):
@@ -72,7 +75,26 @@ class NativeTokenizer(Tokenizer):
         return " " + text if text and prefix_space and self._rules.first_space else text
 
     def _new_encoder(self) -> Encoder:
-        return Encoder(self._scanner, self._new_segmenter(), self._numbers, self._vocabulary.pieces)
+        return Encoder(self._new_stage(), self._numbers)
+
+    @cached_property
+    def _new_stage(self) -> Callable[[], Stage]:
+        if two_stages := self._two_stage_maker():
+            return two_stages
+        scanner, new_segmenter, pieces = self._scanner, self._new_segmenter, self._vocabulary.pieces
+        return lambda: WordEncoder(scanner, new_segmenter(), pieces)
+
+    def _two_stage_maker(self) -> Callable[[], Stage] | None:
+        word_stage = ALGORITHMS[self.algo].word_stage
+        if self._rules.cuts_text or not word_stage:
+            return None
+        phrases = [id_ for piece, id_ in self._text_ids.items() if len(piece.split()) > 1]
+        if len(phrases) < LEAST_PHRASES:
+            return None
+        from tokwb.tokenizer.two_stages import two_stage_maker
+
+        first = word_stage()(self._vocabulary, phrases[0])
+        return first and two_stage_maker(self._vocabulary, first, self._new_segmenter)
 
     @cached_property
     def _new_segmenter(self) -> Callable[[], object]:

@@ -1,4 +1,4 @@
-# mypy: disable-error-code="attr-defined,misc,untyped-decorator"
+# mypy: disable-error-code="attr-defined,index,misc,untyped-decorator,valid-type"
 """BPE encoding: start from characters, and apply the merge of lowest rank until none applies."""
 
 import os
@@ -7,8 +7,6 @@ from collections.abc import Mapping, Sequence
 import cython
 from cython.cimports.libc.stdint import int32_t, int64_t, uint64_t
 from cython.cimports.libcpp.queue import priority_queue
-from cython.cimports.libcpp.string import string
-from cython.cimports.libcpp.unordered_map import unordered_map
 from cython.cimports.libcpp.vector import vector
 from cython.cimports.tokwb.algorithms.bpe.merge_index import (
     MergeIndex,
@@ -17,8 +15,21 @@ from cython.cimports.tokwb.algorithms.bpe.merge_index import (
     merge_key,
     slot_for,
 )
-from cython.cimports.tokwb.kernel._segmenter import Segmenter
-from cython.cimports.tokwb.kernel.primitives import Character, Size, Text, character_at
+from cython.cimports.tokwb.algorithms.bpe.whole_words import (
+    NO_PIECE,
+    WholeWords,
+    add_whole_word,
+    whole_piece,
+)
+from cython.cimports.tokwb.kernel._segmenter import Run, Segmenter, Splits
+from cython.cimports.tokwb.kernel.primitives import (
+    Character,
+    Size,
+    Text,
+    Word,
+    character_at,
+    prefetch,
+)
 from cython.cimports.tokwb.kernel.randomness import next_uniform
 
 NO_MERGE = cython.declare(cython.const[int64_t], 0x7FFFFFFFFFFFFFFF)
@@ -26,6 +37,8 @@ SHORT_WORD = cython.declare(cython.const[cython.int], 32)  # up to here a scan b
 
 # `turn` orders the merges: the rank of this token with the next one, then the position.
 Token = cython.struct(turn=int64_t, piece=int32_t, joined=int32_t, before=int32_t, after=int32_t)
+Span = cython.struct(start=int32_t, end=int32_t)  # the tokens of one word
+Lookup = cython.struct(slot=cython.pointer[MergeSlot], key=uint64_t, at=int32_t)
 
 
 @cython.final
@@ -36,7 +49,7 @@ class MergeTable:
     merges: MergeIndex
     character_ids: vector[int32_t]  # by code point; -1 where there is no piece
     byte_ids: vector[int32_t]  # -1 for a byte that is dropped
-    whole_words: unordered_map[string, int32_t]  # pieces that are looked up, not built by merges
+    whole_words: WholeWords
 
     def __init__(
         self,
@@ -55,17 +68,22 @@ class MergeTable:
         for code, id_ in character_ids.items():
             self.character_ids[code] = id_
         self.byte_ids = byte_ids
-        self.whole_words = whole_words
+        for piece, id_ in whole_words.items():
+            add_whole_word(cython.address(self.whole_words), piece, id_)
 
 
 @cython.final
 @cython.cclass
 class BpeSegmenter(Segmenter):
     table: MergeTable
-    # A linked list, in which a merged token keeps its left part's place. The token at `count`
-    # merges with nothing, and closes the list into a ring, so that no step tests for an end.
+    # A linked list, in which a merged token keeps its left part's place. Before and after each word
+    # is a token that merges with nothing, so that no step tests for an end.
     tokens: vector[Token]
     count: int32_t
+    words: vector[Span]
+    unfinished: vector[Span]
+    lookups: Lookup[128]  # started, and not yet finished
+    lookup_count: cython.size_t
     queue: priority_queue[int64_t]  # turns, negated because the largest comes out first
 
     def __init__(self, table: MergeTable) -> None:
@@ -82,36 +100,71 @@ class BpeSegmenter(Segmenter):
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def segment(self, word: Text, size: Size) -> cython.int:
-        if self.take_whole(word, size):
-            return 0
-        self.spell(word, size)
-        if self.count <= SHORT_WORD:
-            self.merge_by_scanning()
-        else:
-            self.merge_by_heap()
-        return self.write_ids(cython.address(self.ids))
+        self.start_afresh()
+        self.spell(word, size, True)
+        return self.finish_only_word()
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def join(self, run: Run) -> cython.int:
+        self.start_afresh()
+        self.make_room(run.count + 1)
+        for piece in run.tokens[: run.count]:
+            self.append(piece)
+        self.end_word(1)
+        return self.finish_only_word()
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def segment_all(
+        self, words: cython.pointer[cython.const[Word]], count: Size, splits: cython.pointer[Splits]
+    ) -> cython.int:
+        self.start_afresh()
+        for at in range(count):
+            self.spell(words[at].text, words[at].size, True)
+        self.merge_all()
+        for word in self.words:
+            self.write_ids(word, cython.address(splits.ids))
+            splits.ends.push_back(splits.ids.size())
+        return 0
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1)
-    def take_whole(self, word: Text, size: Size) -> cython.int:
-        """If the word is one of `whole_words`, leave its id in `self.ids` and return 1."""
-        if self.table.whole_words.empty():
-            return 0
-        found = self.table.whole_words.find(string(cython.cast(cython.p_char, word), size))
-        if found == self.table.whole_words.end():
-            return 0
-        self.ids.assign(1, cython.operator.dereference(found).second)
-        return 1
+    def start_afresh(self) -> cython.int:
+        self.words.clear()
+        self.unfinished.clear()
+        self.count = self.lookup_count = 0
+        self.make_room(1)
+        self.append(NO_PIECE)
+        return 0
 
     @cython.cfunc
     @cython.inline
     @cython.nogil
     @cython.exceptval(-1)
-    def write_ids(self, ids: cython.pointer[vector[int32_t]]) -> cython.int:
-        ids.clear()
-        at: int32_t = 0
-        while at < self.count:
+    def make_room(self, more: Size) -> cython.int:
+        if cython.cast(Size, self.tokens.size()) < self.count + more:
+            self.tokens.resize(self.count + more)
+        return 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def finish_only_word(self) -> cython.int:
+        self.merge_all()
+        self.ids.clear()
+        return self.write_ids(self.words[0], cython.address(self.ids))
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(-1)
+    def write_ids(self, word: Span, ids: cython.pointer[vector[int32_t]]) -> cython.int:
+        at: int32_t = word.start
+        while at < word.end:
             ids.push_back(self.tokens[at].piece)
             at = self.tokens[at].after
         return 0
@@ -119,11 +172,35 @@ class BpeSegmenter(Segmenter):
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1)
-    def spell(self, word: Text, size: Size) -> cython.int:
+    def spell(self, word: Text, size: Size, may_be_whole: cython.bint) -> cython.int:
+        """Add a word to `words`: as its characters, unless it is one of `whole_words`."""
+        self.make_room(size + 1)
+        start: int32_t = self.count
+        whole_words: cython.pointer[WholeWords] = cython.address(self.table.whole_words)
+        piece: int32_t = whole_piece(whole_words, word, size) if may_be_whole else NO_PIECE
+        if piece == NO_PIECE:
+            self.append_characters(word, size)
+        else:
+            self.append(piece)
+        return self.end_word(start)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(-1)
+    def end_word(self, start: int32_t) -> cython.int:
+        self.words.push_back(Span(start, self.count))
+        self.append(NO_PIECE)
+        for token in range(start, self.count - 2):
+            self.start_lookup(token)
+        return 0
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def append_characters(self, word: Text, size: Size) -> cython.void:
         """One token a character, or one a byte for a character that has no piece."""
-        if cython.cast(Size, self.tokens.size()) <= size:
-            self.tokens.resize(size + 1)
-        self.count = 0
         at: Size = 0
         while at < size:
             character: Character = character_at(word + at)
@@ -135,11 +212,6 @@ class BpeSegmenter(Segmenter):
                     if self.table.byte_ids[word[byte]] >= 0:
                         self.append(self.table.byte_ids[word[byte]])
             at += character.size
-        self.tokens[self.count] = Token(NO_MERGE, -1, -1, self.count - 1, 0)
-        self.tokens[0].before = self.count
-        for token in range(self.count):
-            self.look_up(token)
-        return 0
 
     @cython.cfunc
     @cython.inline
@@ -153,48 +225,84 @@ class BpeSegmenter(Segmenter):
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def look_up(self, at: int32_t) -> cython.void:
-        """Note whether, and when, the token at `at` merges with the next."""
+    def start_lookup(self, at: int32_t) -> cython.void:
+        """Ask memory whether, and when, the token at `at` merges with the next."""
+        if self.lookup_count == cython.sizeof(self.lookups) // cython.sizeof(Lookup):
+            self.finish_lookups()
         token: cython.pointer[Token] = cython.address(self.tokens[at])
         index: cython.pointer[MergeIndex] = cython.address(self.table.merges)
         key: uint64_t = merge_key(index, token.piece, self.tokens[token.after].piece)
         slot: cython.pointer[MergeSlot] = slot_for(index, key)
-        missing: int64_t = NO_MERGE * (slot.key != key)  # a branch here could not be predicted
-        token.turn = cython.cast(int64_t, slot.rank) << 32 | at | missing
-        token.joined = slot.result
+        prefetch(slot)
+        self.lookups[self.lookup_count] = Lookup(slot, key, at)
+        self.lookup_count += 1
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def finish_lookups(self) -> cython.void:
+        """Every `turn` is up to date afterwards."""
+        for lookup in self.lookups[: self.lookup_count]:
+            # `NO_MERGE` or 0. Compilers make a branch of any plainer way, and it is a toss-up.
+            differ: uint64_t = lookup.slot.key ^ lookup.key
+            missing: int64_t = -((differ | -differ) >> 63) >> 1
+            token: cython.pointer[Token] = cython.address(self.tokens[lookup.at])
+            token.turn = cython.cast(int64_t, lookup.slot.rank) << 32 | lookup.at | missing
+            token.joined = lookup.slot.result
+        self.lookup_count = 0
 
     @cython.cfunc
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
     def merge(self, at: int32_t) -> cython.void:
-        """Join the token at `at` with the next. Every `turn` is up to date afterwards."""
+        """Join the token at `at` with the next. Two turns then wait for `finish_lookups`."""
         token: cython.pointer[Token] = cython.address(self.tokens[at])
         self.tokens[token.after].turn = NO_MERGE
         token.piece = token.joined
         token.after = self.tokens[token.after].after
         self.tokens[token.after].before = at
-        self.look_up(at)
-        self.look_up(token.before)
+        self.start_lookup(at)
+        self.start_lookup(token.before)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def merge_all(self) -> cython.int:
+        for word in self.words:
+            if word.end - word.start > SHORT_WORD:
+                self.merge_by_heap(word)
+            else:
+                self.unfinished.push_back(word)
+        self.merge_by_scanning()
+        return 0
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
     def merge_by_scanning(self) -> cython.void:
-        while True:
-            turn: int64_t = NO_MERGE
-            for at in range(self.count):
-                turn = min(turn, self.tokens[at].turn)
-            if turn == NO_MERGE:
-                return
-            self.merge(cython.cast(int32_t, turn))
+        """Finish the short words. They take turns, so that their waits for memory overlap."""
+        while not self.unfinished.empty():
+            self.finish_lookups()
+            kept: cython.size_t = 0
+            for word in self.unfinished:
+                turn: int64_t = NO_MERGE
+                for at in range(word.start, word.end):
+                    turn = min(turn, self.tokens[at].turn)
+                if turn != NO_MERGE:
+                    self.merge(cython.cast(int32_t, turn))
+                    self.unfinished[kept] = word
+                    kept += 1
+            self.unfinished.erase(self.unfinished.begin() + kept, self.unfinished.end())
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1)
-    def merge_by_heap(self) -> cython.int:
+    def merge_by_heap(self, word: Span) -> cython.int:
         """The queue holds every current turn, and stale ones that are skipped as they come out."""
-        for at in range(self.count):
+        self.finish_lookups()
+        for at in range(word.start, word.end):
             self.enqueue(at)
         while not self.queue.empty():
             turn: int64_t = -self.queue.top()
@@ -209,6 +317,7 @@ class BpeSegmenter(Segmenter):
     @cython.exceptval(-1)
     def merge_and_enqueue(self, at: int32_t) -> cython.int:
         self.merge(at)
+        self.finish_lookups()
         self.enqueue(at)
         return self.enqueue(self.tokens[at].before)
 
@@ -246,16 +355,16 @@ class DropoutSegmenter(Segmenter):
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def segment(self, word: Text, size: Size) -> cython.int:
-        if self.dropout == 0 and self.plain.take_whole(word, size):
-            self.ids = self.plain.ids
-            return 0
-        self.plain.spell(word, size)
+        self.plain.start_afresh()
+        self.plain.spell(word, size, self.dropout == 0)
+        self.plain.finish_lookups()
+        self.ids.clear()
         for at in range(self.plain.count):
             self.plain.enqueue(at)
         while True:
             turn: int64_t = self.first_survivor()
             if turn == NO_MERGE:
-                return self.plain.write_ids(cython.address(self.ids))
+                return self.plain.write_ids(self.plain.words[0], cython.address(self.ids))
             for dropped in self.dropped:
                 self.plain.queue.push(-dropped)
             self.plain.merge_and_enqueue(cython.cast(int32_t, turn))

@@ -9,6 +9,7 @@ from libcpp.algorithm cimport sort
 from libcpp.utility cimport pair
 from libcpp.vector cimport vector
 
+from tokwb.kernel.large_pages cimport LargePages
 from tokwb.kernel.primitives cimport scramble
 
 
@@ -21,7 +22,7 @@ cdef struct MergeSlot:
 cdef struct MergeIndex:
     uint64_t salt  # odd and random, so that no file can put all its pairs in one bucket
     vector[uint32_t] pilots  # by bucket
-    vector[MergeSlot] slots
+    vector[MergeSlot, LargePages[MergeSlot]] slots
 
 
 cdef inline uint64_t merge_key(MergeIndex* index, uint32_t left, uint32_t right) noexcept nogil:

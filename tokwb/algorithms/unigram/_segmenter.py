@@ -8,14 +8,14 @@ from cython.cimports.libc.math import INFINITY
 from cython.cimports.libc.stdint import int32_t
 from cython.cimports.libcpp.algorithm import reverse
 from cython.cimports.libcpp.vector import vector
-from cython.cimports.tokwb.kernel._segmenter import Segmenter
+from cython.cimports.tokwb.kernel._segmenter import IN_DOUBT, Run, Segmenter
 from cython.cimports.tokwb.kernel._trie import Node, Trie
 from cython.cimports.tokwb.kernel.primitives import Size, Text, character_at
 
 AS_BYTES = cython.declare(cython.const[int32_t], -1)
 
-# The best path found so far to one byte position: its score and its last step.
-Path = cython.struct(score=cython.double, start=int32_t, piece=int32_t)
+# The best path found so far to one byte position: its score, the next best's, and its last step.
+Path = cython.struct(score=cython.double, runner_up=cython.double, start=int32_t, piece=int32_t)
 
 
 @cython.final
@@ -44,11 +44,15 @@ class ScoreTable:
 @cython.final
 @cython.cclass
 class UnigramSegmenter(Segmenter):
+    """A word's ids are `IN_DOUBT` if another split is within `doubt + doubt_per_byte * size`."""
+
     table: ScoreTable
     paths: vector[Path]
+    doubt: cython.double
+    doubt_per_byte: cython.double
 
-    def __init__(self, table: ScoreTable) -> None:
-        self.table = table
+    def __init__(self, table: ScoreTable, doubt: float = -1, doubt_per_byte: float = 0) -> None:
+        self.table, self.doubt, self.doubt_per_byte = table, doubt, doubt_per_byte
 
     def free_scratch(self) -> None:
         super().free_scratch()
@@ -59,14 +63,31 @@ class UnigramSegmenter(Segmenter):
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def segment(self, word: Text, size: Size) -> cython.int:
-        self.paths.assign(size + 1, Path(-INFINITY, 0, AS_BYTES))
+        self.paths.assign(size + 1, Path(-INFINITY, -INFINITY, 0, AS_BYTES))
         self.paths[0].score = 0
         start: int32_t = 0
         while start < size:
             next_start: int32_t = start + character_at(word + start).size
             self.step_from(word, start, next_start, size)
             start = next_start
-        return self.walk_back(word, size)
+        self.walk_back(word, size)
+        if self.doubt >= 0 and self.lead(size) <= self.doubt + self.doubt_per_byte * size:
+            for at in range(self.ids.size()):
+                self.ids[at] |= IN_DOUBT
+        return 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def join(self, run: Run) -> cython.int:
+        """Pieces need be tried only from where a token starts."""
+        self.paths.assign(run.size + 1, Path(-INFINITY, -INFINITY, 0, AS_BYTES))
+        self.paths[0].score = 0
+        for start in run.starts[: run.count]:
+            if run.text[start] & 0xC0 != 0x80:  # not a later byte of a character without a piece
+                next_start: int32_t = start + character_at(run.text + start).size
+                self.step_from(run.text, start, next_start, run.size)
+        return self.walk_back(run.text, run.size)
 
     @cython.cfunc
     @cython.inline
@@ -100,6 +121,7 @@ class UnigramSegmenter(Segmenter):
         better: int32_t = -cython.cast(int32_t, score > path.score)  # all ones, or zero
         path.start ^= (path.start ^ start) & better
         path.piece ^= (path.piece ^ piece) & better
+        path.runner_up = max(path.runner_up, min(path.score, score))
         path.score = max(path.score, score)
 
     @cython.cfunc
@@ -117,3 +139,14 @@ class UnigramSegmenter(Segmenter):
             end = path.start
         reverse(self.ids.begin(), self.ids.end())
         return 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def lead(self, end: int32_t) -> cython.double:
+        """The best split's lead over the next. That one is a runner-up where they last meet."""
+        least: cython.double = INFINITY
+        while end > 0:
+            least = min(least, self.paths[end].score - self.paths[end].runner_up)
+            end = self.paths[end].start
+        return least

@@ -1,0 +1,43 @@
+"""Unigram before its phrases. They change the split of a word only where it is a near tie.
+
+A phrase scores a little above its parts:
+
+    bonus(phrase) = score(phrase) - score(the best split of it without phrases)
+
+Put those parts in its place in the best split of a text. If a word is then not split in its own
+best way, that cost no more than the phrases which overlap it gained. At most two of them reach out
+of the word, and the others hold fewer joins than it has bytes. So the word's best split led by
+
+    at most 2 * max(bonus) + size * max(bonus / joins)
+
+and one that leads by more is not in doubt.
+"""
+
+import math
+from functools import partial
+
+from tokwb.algorithms.shared.word_stage import WordStage, split_each
+from tokwb.algorithms.unigram._segmenter import ScoreTable, UnigramSegmenter
+from tokwb.algorithms.unigram.segmenter import fallback_score
+from tokwb.vocabulary import SCORE_GRID, Kind, Vocabulary
+
+MOST_BONUS = 0.25
+"""With more, so many words would be in doubt that two stages would be the slower way."""
+
+
+def word_stage(vocabulary: Vocabulary, first_phrase: int) -> WordStage | None:
+    """None if the phrases have scores of their own, or if sums of scores might be rounded."""
+    scores, ids = vocabulary.scores, vocabulary.ids_of_kind(Kind.TEXT)
+    if not all((scores[id_] * SCORE_GRID).is_integer() for id_ in ids.values()):
+        return None
+    early = {piece: id_ for piece, id_ in ids.items() if id_ < first_phrase}
+    later = [piece for piece in ids if piece not in early]
+    table = ScoreTable(early, scores, vocabulary.byte_ids(), fallback_score(vocabulary))
+    early_scores = {id_: scores[id_] for id_ in early.values()}
+    most = most_per_join = 0.0
+    for piece, parts in zip(later, split_each(UnigramSegmenter(table), later), strict=True):
+        bonus = scores[ids[piece]] - sum(early_scores.get(part, -math.inf) for part in parts)
+        if bonus > MOST_BONUS:  # as it is where a part is a byte, and so there is always a join
+            return None
+        most, most_per_join = max(most, bonus), max(most_per_join, bonus / (len(parts) - 1))
+    return WordStage(partial(UnigramSegmenter, table, 2 * most, most_per_join), list(early), later)

@@ -1,0 +1,325 @@
+# mypy: disable-error-code="attr-defined,has-type,index,misc,untyped-decorator,valid-type"
+"""Text to ids: cut it into words, look each up in a cache, and segment only the misses.
+
+Most of the time would go in waiting for memory. So each step is done for a batch of a few hundred
+words before the next begins, and their waits overlap.
+"""
+
+from collections.abc import Sequence
+
+import cython
+from cython.cimports.libc.stdint import int32_t, uint8_t
+from cython.cimports.libc.string import memcpy, memmove
+from cython.cimports.libcpp.vector import vector
+from cython.cimports.tokwb.kernel import word_cache as cache
+from cython.cimports.tokwb.kernel._scanner import MOST_WORDS, Scanner
+from cython.cimports.tokwb.kernel._segmenter import Segmenter, Splits
+from cython.cimports.tokwb.kernel.large_pages import LargePages
+from cython.cimports.tokwb.kernel.primitives import (
+    KEY_BYTES,
+    PADDING,
+    Size,
+    Text,
+    Word,
+    WordKey,
+    hash_of,
+    key_of,
+    prefetch,
+    same_key,
+)
+from cython.cimports.tokwb.kernel.utf8_lines import is_utf8
+from cython.cimports.tokwb.kernel.word_cache import Entry, LongCache, LongSlot
+
+from tokwb import limits
+
+KEPT_WORD_BYTES = cython.declare(cython.size_t, limits.KEPT_WORD_BYTES)
+KEPT_IDS = cython.declare(cython.size_t, limits.KEPT_TEXT_BYTES // 4)
+BATCH_ROOM = cython.declare(Size, (MOST_WORDS + 1) * cache.SHORT_IDS)
+FILLING_PIECES = 1 << 17
+BYTES_PER_PIECE = 8
+
+Lookup = cython.struct(key=WordKey, entries=cython.pointer[Entry])
+# `lookup` is NULL if the word belongs in the cache of long words.
+Miss = cython.struct(word=Word, lookup=cython.pointer[Lookup])
+# The ids of `misses[miss]` go in at `place`, among those of the words that were found.
+Gap = cython.struct(miss=Size, place=Size)
+
+
+@cython.cclass
+class Stage:
+    """Encodes text. It holds scratch space, so one thread uses it at a time."""
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def encode(self, text: Text, start: Size, end: Size) -> cython.int:
+        """Append to `ids` those of a stretch of `text`, which is followed by padding."""
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def free_scratch(self) -> cython.int:
+        """An encoder lives as long as its tokenizer, so it must not keep what a huge text took."""
+        if self.ids.size() > KEPT_IDS:
+            self.ids.clear()
+            self.ids.shrink_to_fit()
+        return 0
+
+
+@cython.final
+@cython.cclass
+class WordEncoder(Stage):
+    """`pieces` are words to start the cache with, the likeliest first."""
+
+    scanner: Scanner
+    segmenter: Segmenter
+    short_cache: vector[Entry, LargePages[Entry]]
+    short_bits: cython.int  # the logarithm of its size
+    long_cache: LongCache
+    pieces: object
+    bytes_until_filled: Size  # of text; at 0 or below the short cache has its full size
+
+    # The batch in hand.
+    word_ends: Size[MOST_WORDS]
+    lookups: Lookup[MOST_WORDS]
+    misses: Miss[MOST_WORDS]
+    miss_count: Size
+    miss_by_hash: uint8_t[256]  # a guess at where in `misses` a word is
+    gaps: Gap[MOST_WORDS]
+    gap_count: Size
+    spellings: vector[uint8_t]
+    splits: Splits
+
+    def __init__(self, scanner: Scanner, segmenter: Segmenter, pieces: Sequence[bytes]) -> None:
+        self.scanner, self.segmenter, self.pieces = scanner, segmenter, pieces
+        self.bytes_until_filled = BYTES_PER_PIECE * min(len(pieces), FILLING_PIECES) + 1
+        self.short_bits = cache.FIRST_BITS
+        self.short_cache.resize(1 << self.short_bits)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def encode(self, text: Text, start: Size, end: Size) -> cython.int:
+        if self.bytes_until_filled > 0:
+            self.bytes_until_filled -= end - start
+            if self.bytes_until_filled <= 0:
+                with cython.gil:
+                    self.fill_cache()
+        while start < end:
+            words: Size = self.scanner.cut(text, start, end, self.word_ends)
+            self.encode_batch(text, start, words)
+            start = self.word_ends[words - 1]
+        return 0
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def free_scratch(self) -> cython.int:
+        if self.spellings.size() > KEPT_WORD_BYTES:
+            self.segmenter.free_scratch()
+            self.spellings.clear()
+            self.spellings.shrink_to_fit()
+        return Stage.free_scratch(self)
+
+    @cython.cfunc
+    @cython.exceptval(-1)
+    def fill_cache(self) -> cython.int:
+        """Give the cache its full size, and the ids of the vocabulary's own pieces.
+
+        They are the likeliest words, so this is work that the text to come would mostly cause
+        anyway. It is put off until there has been as much text, so that a first call is quick.
+        """
+        self.short_bits = cache.FULL_BITS
+        self.short_cache.clear()
+        self.short_cache.resize(1 << self.short_bits)
+        likely = [piece for piece in self.pieces[:FILLING_PIECES] if is_utf8(piece, len(piece))]
+        id_count: Size = self.id_count
+        while likely:  # the likeliest go in last, so that they are not the ones forgotten
+            batch: list[bytes] = likely[-MOST_WORDS:]
+            del likely[-MOST_WORDS:]
+            joined: bytes = b"".join([*batch, bytes(PADDING)])
+            text: Text = joined
+            words: Size = len(batch)
+            for at in range(words):
+                self.word_ends[at] = len(batch[at]) + (self.word_ends[at - 1] if at else 0)
+            with cython.nogil:
+                self.encode_batch(text, 0, words)
+            self.id_count = id_count
+        return 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def encode_batch(self, text: Text, start: Size, words: Size) -> cython.int:
+        """Append the ids of the words that end at `word_ends`."""
+        self.start_lookups(text, start, words)
+        self.finish_lookups(text, start, words)
+        if self.miss_count:
+            self.segment_misses()
+            self.fill_gaps()
+        return 0
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(-1)
+    def make_room(self, more: Size) -> cython.int:
+        """For `more` ids, and after them those of a whole batch of words from the short cache."""
+        if cython.cast(Size, self.ids.size()) < self.id_count + more + BATCH_ROOM:
+            self.ids.resize(self.id_count + more + 2 * BATCH_ROOM)
+        return 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def start_lookups(self, text: Text, start: Size, words: Size) -> cython.void:
+        """Ask memory for every word's cache entries."""
+        all_entries: cython.pointer[Entry] = self.short_cache.data()
+        bits: cython.int = self.short_bits
+        for word in range(words):
+            end: Size = self.word_ends[word]
+            key: WordKey = key_of(text + start, end - start)
+            entries: cython.pointer[Entry] = cache.entries_for(all_entries, bits, key)
+            prefetch(entries)
+            self.lookups[word] = Lookup(key, entries)
+            start = end
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def finish_lookups(self, text: Text, start: Size, words: Size) -> cython.int:
+        """Append the ids of the words that are in a cache, and note the others as misses."""
+        self.make_room(0)
+        self.miss_count = self.gap_count = 0
+        out: cython.pointer[int32_t] = self.ids.data() + self.id_count
+        for at in range(words):
+            lookup: cython.pointer[Lookup] = cython.address(self.lookups[at])
+            size: Size = self.word_ends[at] - start
+            entry = lookup.entries + same_key(lookup.entries[1].key, lookup.key)
+            if size <= KEY_BYTES and not same_key(entry.key, lookup.key):
+                self.note_miss(Word(text + start, size), lookup, out - self.ids.data())
+            elif size > KEY_BYTES or cache.count_of(entry) == cache.IN_LONG_CACHE:
+                self.id_count = out - self.ids.data()
+                self.look_up_long(Word(text + start, size))
+                out = self.ids.data() + self.id_count
+            else:
+                cache.copy_ids(entry, out)
+                out += cache.count_of(entry)
+            start += size
+        self.id_count = out - self.ids.data()
+        return 0
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def note_miss(self, word: Word, lookup: cython.pointer[Lookup], place: Size) -> cython.void:
+        """A rare word often comes twice in a batch, and is then segmented once."""
+        miss: Size = self.miss_count
+        if lookup:
+            guess = cython.address(self.miss_by_hash[hash_of(lookup.key) >> 56])
+            earlier = self.misses[guess[0]].lookup if guess[0] < miss else cython.NULL
+            if earlier and same_key(earlier.key, lookup.key):
+                miss = guess[0]
+            guess[0] = miss
+        if miss == self.miss_count:
+            self.misses[miss] = Miss(word, lookup)
+            self.miss_count += 1
+        self.gaps[self.gap_count] = Gap(miss, place)
+        self.gap_count += 1
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def look_up_long(self, word: Word) -> cython.int:
+        if word.size > cache.LONG_BYTES:
+            return self.append_uncached(word)
+        long_cache: cython.pointer[LongCache] = cython.address(self.long_cache)
+        slot: cython.pointer[LongSlot] = cache.slot_for(long_cache, word.text, word.size)
+        if slot.record:
+            self.make_room(cache.long_count_of(long_cache, slot))
+            self.id_count += cache.copy_long_ids(long_cache, slot, self.ids.data() + self.id_count)
+        else:
+            self.note_miss(word, cython.NULL, self.id_count)
+        return 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def append_uncached(self, word: Word) -> cython.int:
+        """A very long word is segmented alone, as a batch of them could fill the memory."""
+        word = self.scanner.spelled(word, self.room_to_spell(word.size + 2))
+        if word.size:
+            self.segmenter.segment(word.text, word.size)
+            count: Size = self.segmenter.ids.size()
+            self.make_room(count)
+            memcpy(self.ids.data() + self.id_count, self.segmenter.ids.data(), 4 * count)
+            self.id_count += count
+        return 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def segment_misses(self) -> cython.int:
+        """Leave their ids in `splits`, and keep them in the caches."""
+        room: Size = 0
+        for miss in self.misses[: self.miss_count]:
+            room += miss.word.size + 2
+        free: cython.pointer[uint8_t] = self.room_to_spell(room)
+        spelled = cython.declare(Word[MOST_WORDS])
+        for at in range(self.miss_count):
+            spelled[at] = self.scanner.spelled(self.misses[at].word, free)
+            free += spelled[at].size
+        self.splits.ids.clear()
+        self.splits.ends.assign(1, 0)
+        self.segmenter.segment_all(spelled, self.miss_count, cython.address(self.splits))
+        self.splits.ids.resize(self.splits.ids.size() + cache.SHORT_IDS)  # an entry copies so many
+        for at in range(self.miss_count):
+            ids: cython.pointer[int32_t] = self.splits.ids.data() + self.splits.ends[at]
+            self.keep(self.misses[at], ids, self.count_of_miss(at))
+        return 0
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    def room_to_spell(self, size: cython.size_t) -> cython.pointer[uint8_t]:
+        self.spellings.resize(max(size, self.spellings.size()))
+        return self.spellings.data()
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def count_of_miss(self, miss: Size) -> Size:
+        return self.splits.ends[miss + 1] - self.splits.ends[miss]
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(-1)
+    def keep(self, miss: Miss, ids: cython.pointer[int32_t], count: Size) -> cython.int:
+        if miss.lookup:
+            cache.keep_short(miss.lookup.entries, miss.lookup.key, ids, count)
+            return 0
+        long_cache: cython.pointer[LongCache] = cython.address(self.long_cache)
+        slot: cython.pointer[LongSlot] = cache.slot_for(long_cache, miss.word.text, miss.word.size)
+        return cache.keep_long(long_cache, slot, miss.word.text, miss.word.size, ids, count)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def fill_gaps(self) -> cython.int:
+        """Work backwards, so that each id moves once. Those from `end` on have moved by `shift`."""
+        shift: Size = 0
+        for gap in self.gaps[: self.gap_count]:
+            shift += self.count_of_miss(gap.miss)
+        self.make_room(shift)
+        ids: cython.pointer[int32_t] = self.ids.data()
+        end: Size = self.id_count
+        self.id_count += shift
+        for at in range(self.gap_count - 1, -1, -1):
+            miss, place = self.gaps[at].miss, self.gaps[at].place
+            memmove(ids + place + shift, ids + place, 4 * (end - place))
+            shift -= self.count_of_miss(miss)
+            found: cython.pointer[int32_t] = self.splits.ids.data() + self.splits.ends[miss]
+            memcpy(ids + place + shift, found, 4 * self.count_of_miss(miss))
+            end = place
+        return 0
