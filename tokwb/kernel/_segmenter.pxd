@@ -22,6 +22,8 @@ cdef struct Run:  # whole characters, and the tokens of a smaller vocabulary tha
 
 cdef class Segmenter:
     cdef vector[int32_t] ids
+    cdef bint takes_batches  # whether `segment_all` is there, and quicker than a word at a time
+
     cdef int segment(self, Text word, Size size) except -1 nogil
     cdef int segment_all(self, const Word* words, Size count, Splits* splits) except -1 nogil
     cdef int join(self, Run run) except -1 nogil

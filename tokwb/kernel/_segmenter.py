@@ -30,13 +30,7 @@ class Segmenter:
     def segment_all(
         self, words: cython.pointer[cython.const[Word]], count: Size, splits: cython.pointer[Splits]
     ) -> cython.int:
-        """Append the ids of each word, which may be empty. Override it if several go faster."""
-        for at in range(count):
-            if words[at].size:
-                self.segment(words[at].text, words[at].size)
-                splits.ids.insert(splits.ids.end(), self.ids.begin(), self.ids.end())
-            splits.ends.push_back(splits.ids.size())
-        return 0
+        """Append the ids of each word. Called only if `takes_batches`, with words as they stand."""
 
     @cython.cfunc
     @cython.nogil

@@ -86,7 +86,7 @@ class WordEncoder(Stage):
     miss_by_hash: uint8_t[256]  # a guess at where in `misses` a word is
     gaps: Gap[MOST_WORDS]
     gap_count: Size
-    spellings: vector[uint8_t]
+    spelling: vector[uint8_t]
     splits: Splits
 
     def __init__(self, scanner: Scanner, segmenter: Segmenter, pieces: Sequence[bytes]) -> None:
@@ -102,8 +102,7 @@ class WordEncoder(Stage):
         if self.bytes_until_filled > 0:
             self.bytes_until_filled -= end - start
             if self.bytes_until_filled <= 0:
-                with cython.gil:
-                    self.fill_cache()
+                self.fill_cache()
         while start < end:
             words: Size = self.scanner.cut(text, start, end, self.word_ends)
             self.encode_batch(text, start, words)
@@ -113,13 +112,14 @@ class WordEncoder(Stage):
     @cython.cfunc
     @cython.exceptval(-1, check=False)
     def free_scratch(self) -> cython.int:
-        if self.spellings.size() > KEPT_WORD_BYTES:
+        if self.spelling.size() > KEPT_WORD_BYTES:
             self.segmenter.free_scratch()
-            self.spellings.clear()
-            self.spellings.shrink_to_fit()
+            self.spelling.clear()
+            self.spelling.shrink_to_fit()
         return Stage.free_scratch(self)
 
     @cython.cfunc
+    @cython.with_gil
     @cython.exceptval(-1)
     def fill_cache(self) -> cython.int:
         """Give the cache its full size, and the ids of the vocabulary's own pieces.
@@ -194,59 +194,69 @@ class WordEncoder(Stage):
             lookup: cython.pointer[Lookup] = cython.address(self.lookups[at])
             size: Size = self.word_ends[at] - start
             entry = lookup.entries + same_key(lookup.entries[1].key, lookup.key)
-            if size <= KEY_BYTES and not same_key(entry.key, lookup.key):
-                self.note_miss(Word(text + start, size), lookup, out - self.ids.data())
-            elif size > KEY_BYTES or cache.count_of(entry) == cache.IN_LONG_CACHE:
-                self.id_count = out - self.ids.data()
-                self.look_up_long(Word(text + start, size))
-                out = self.ids.data() + self.id_count
-            else:
+            is_found: cython.bint = same_key(entry.key, lookup.key)
+            if size <= KEY_BYTES and is_found and cache.count_of(entry) != cache.IN_LONG_CACHE:
                 cache.copy_ids(entry, out)
                 out += cache.count_of(entry)
+            else:
+                self.id_count = out - self.ids.data()
+                if size > KEY_BYTES or is_found:
+                    self.look_up_long(Word(text + start, size))
+                else:
+                    self.handle_miss(Miss(Word(text + start, size), lookup))
+                out = self.ids.data() + self.id_count
             start += size
         self.id_count = out - self.ids.data()
         return 0
 
     @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def note_miss(self, word: Word, lookup: cython.pointer[Lookup], place: Size) -> cython.void:
-        """A rare word often comes twice in a batch, and is then segmented once."""
-        miss: Size = self.miss_count
-        if lookup:
-            guess = cython.address(self.miss_by_hash[hash_of(lookup.key) >> 56])
-            earlier = self.misses[guess[0]].lookup if guess[0] < miss else cython.NULL
-            if earlier and same_key(earlier.key, lookup.key):
-                miss = guess[0]
-            guess[0] = miss
-        if miss == self.miss_count:
-            self.misses[miss] = Miss(word, lookup)
-            self.miss_count += 1
-        self.gaps[self.gap_count] = Gap(miss, place)
-        self.gap_count += 1
-
-    @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1)
     def look_up_long(self, word: Word) -> cython.int:
-        if word.size > cache.LONG_BYTES:
-            return self.append_uncached(word)
+        if word.size > cache.LONG_BYTES:  # a batch of such words could fill the memory
+            return self.append_segmented(word)
         long_cache: cython.pointer[LongCache] = cython.address(self.long_cache)
         slot: cython.pointer[LongSlot] = cache.slot_for(long_cache, word.text, word.size)
-        if slot.record:
-            self.make_room(cache.long_count_of(long_cache, slot))
-            self.id_count += cache.copy_long_ids(long_cache, slot, self.ids.data() + self.id_count)
-        else:
-            self.note_miss(word, cython.NULL, self.id_count)
+        if not slot.record:
+            return self.handle_miss(Miss(word, cython.NULL))
+        self.make_room(cache.long_count_of(long_cache, slot))
+        self.id_count += cache.copy_long_ids(long_cache, slot, self.ids.data() + self.id_count)
         return 0
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1)
-    def append_uncached(self, word: Word) -> cython.int:
-        """A very long word is segmented alone, as a batch of them could fill the memory."""
-        word = self.scanner.spelled(word, self.room_to_spell(word.size + 2))
+    def handle_miss(self, miss: Miss) -> cython.int:
+        if self.segmenter.takes_batches:
+            self.gaps[self.gap_count] = Gap(self.place_in_misses(miss), self.id_count)
+            self.gap_count += 1
+            return 0
+        start: Size = self.id_count
+        self.append_segmented(miss.word)
+        return self.keep(miss, self.ids.data() + start, self.id_count - start)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def place_in_misses(self, miss: Miss) -> Size:
+        """Add it if it is new. A rare word often comes twice in a batch."""
+        if miss.lookup:
+            guess = cython.address(self.miss_by_hash[hash_of(miss.lookup.key) >> 56])
+            earlier = self.misses[guess[0]].lookup if guess[0] < self.miss_count else cython.NULL
+            if earlier and same_key(earlier.key, miss.lookup.key):
+                return guess[0]
+            guess[0] = self.miss_count
+        self.misses[self.miss_count] = miss
+        self.miss_count += 1
+        return self.miss_count - 1
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def append_segmented(self, word: Word) -> cython.int:
+        self.spelling.resize(max(word.size + 2, cython.cast(Size, self.spelling.size())))
+        word = self.scanner.spelled(word, self.spelling.data())
         if word.size:
             self.segmenter.segment(word.text, word.size)
             count: Size = self.segmenter.ids.size()
@@ -260,29 +270,17 @@ class WordEncoder(Stage):
     @cython.exceptval(-1)
     def segment_misses(self) -> cython.int:
         """Leave their ids in `splits`, and keep them in the caches."""
-        room: Size = 0
-        for miss in self.misses[: self.miss_count]:
-            room += miss.word.size + 2
-        free: cython.pointer[uint8_t] = self.room_to_spell(room)
-        spelled = cython.declare(Word[MOST_WORDS])
+        words = cython.declare(Word[MOST_WORDS])
         for at in range(self.miss_count):
-            spelled[at] = self.scanner.spelled(self.misses[at].word, free)
-            free += spelled[at].size
+            words[at] = self.misses[at].word
         self.splits.ids.clear()
         self.splits.ends.assign(1, 0)
-        self.segmenter.segment_all(spelled, self.miss_count, cython.address(self.splits))
+        self.segmenter.segment_all(words, self.miss_count, cython.address(self.splits))
         self.splits.ids.resize(self.splits.ids.size() + cache.SHORT_IDS)  # an entry copies so many
         for at in range(self.miss_count):
             ids: cython.pointer[int32_t] = self.splits.ids.data() + self.splits.ends[at]
             self.keep(self.misses[at], ids, self.count_of_miss(at))
         return 0
-
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    def room_to_spell(self, size: cython.size_t) -> cython.pointer[uint8_t]:
-        self.spellings.resize(max(size, self.spellings.size()))
-        return self.spellings.data()
 
     @cython.cfunc
     @cython.inline

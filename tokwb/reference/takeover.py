@@ -7,7 +7,7 @@ library works until it has been given that much, and no job takes much over twic
 import math
 from collections.abc import Callable
 from functools import cache
-from itertools import compress
+from itertools import compress, repeat
 from typing import TYPE_CHECKING
 from unicodedata import ucd_3_2_0
 
@@ -83,7 +83,7 @@ class Takeover:
         return np.concatenate([*parts, ids[done:]]), np.append(0, np.cumsum(lengths))
 
     def _left_to_library(self, texts: list[str]) -> list[int]:
-        return list(compress(range(len(texts)), (has_any(text, self._unsettled) for text in texts)))
+        return list(compress(range(len(texts)), map(has_any, texts, repeat(self._unsettled))))
 
 
 def take_over(description: Description, name: str, by_library: Encode) -> Takeover | None:

@@ -87,7 +87,7 @@ class BpeSegmenter(Segmenter):
     queue: priority_queue[int64_t]  # turns, negated because the largest comes out first
 
     def __init__(self, table: MergeTable) -> None:
-        self.table = table
+        self.table, self.takes_batches = table, True
 
     def free_scratch(self) -> None:
         super().free_scratch()
