@@ -14,6 +14,7 @@ from tokwb.errors import TokwbError
 from tokwb.formats.folder_settings import CONFIG_FILE, FolderSettings
 from tokwb.formats.json_files import Document, dump
 from tokwb.formats.json_reader import describe
+from tokwb.kernel._encoder import CompiledEncode
 from tokwb.limits import MAX_VOCAB_SIZE
 from tokwb.reference.foreign import ForeignTokenizer
 from tokwb.reference.json_variants import hiding_tokens, load_plain, plain, without_first_space
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
     from tokwb.tokenizer.protocol import FlatIds
 
 
-class JsonTokenizer(ForeignTokenizer):
+class JsonTokenizer(CompiledEncode, ForeignTokenizer):
     def __init__(
         self,
         text: str,
@@ -131,6 +132,8 @@ class JsonTokenizer(ForeignTokenizer):
         if self._characters_until_takeover <= 0:
             self._characters_until_takeover = math.inf  # other threads go on with the library
             self._takeover = take_over(self.description, self.name, self._by_library)
+            if self._takeover:
+                self._takeover.serve(self)
         return self._takeover
 
     def _by_library(self, text: str, prefix_space: bool = True) -> list[int]:

@@ -13,6 +13,7 @@ from unicodedata import ucd_3_2_0
 
 from tokwb.errors import TokwbError
 from tokwb.formats.description import Description
+from tokwb.kernel._encoder import CompiledEncode
 from tokwb.kernel._scanner import has_any
 from tokwb.text.character_sets import pattern_sets, table_of
 from tokwb.text.scanning import has_scanner
@@ -56,6 +57,12 @@ class Takeover:
         self._native = native
         # BERT's classes are listed, and so are the library's in every version of Unicode.
         self._unsettled = _unsettled() if native.vocabulary.rules.pattern else b""
+
+    def serve(self, front: CompiledEncode) -> None:
+        """Let the compiled `encode` of `front` use our encoders, unless Python has steps to do."""
+        if isinstance(self._native, CompiledEncode):
+            front._declined, front._first_space = self._unsettled, self._native._first_space
+            front._ready_encoders = self._native._ready_encoders
 
     def encode(self, text: str, by_library: Encode) -> list[int]:
         ids = self._native.encode(text)  # first, as it names what is wrong with a text

@@ -288,8 +288,8 @@ class BpeSegmenter(Segmenter):
             kept: cython.size_t = 0
             for word in self.unfinished:
                 turn: int64_t = NO_MERGE
-                for at in range(word.start, word.end):
-                    turn = min(turn, self.tokens[at].turn)
+                for token in self.tokens.data()[word.start : word.end]:
+                    turn = min(turn, token.turn)
                 if turn != NO_MERGE:
                     self.merge(cython.cast(int32_t, turn))
                     self.unfinished[kept] = word
