@@ -35,7 +35,7 @@ cdef class PairCorpus:
     cdef int lay_out(
         self, const int32_t[::1] symbols, const int32_t[::1] starts, const int64_t[::1] weights
     ) except -1 nogil
-    cdef void look_ahead(self, size_t at, size_t end) noexcept nogil
+    cdef size_t fetch_batch(self, int32_t pair, size_t start, size_t end) noexcept nogil
     cdef int join_at(self, int32_t place, int32_t result, int32_t first_new) except -1 nogil
     cdef int32_t new_pair(
         self, int32_t* known, int32_t left, int32_t right, int32_t first_new

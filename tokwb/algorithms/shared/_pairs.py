@@ -37,7 +37,8 @@ from cython.cimports.tokwb.kernel.pair_table import (
 from cython.cimports.tokwb.kernel.primitives import prefetch
 
 END = cython.declare(cython.const[int32_t], -1)
-LOOK_AHEAD = cython.declare(cython.const[cython.int], 8)
+LOOK_AHEAD = cython.declare(cython.const[cython.int], 16)
+BATCH = cython.declare(cython.const[cython.int], 128)
 
 
 @cython.final
@@ -65,6 +66,7 @@ class PairCorpus:
     def merge(self, pair: int32_t, result: int32_t) -> int:
         """Turn the pair into `result`, the highest symbol so far. Return how often it did."""
         first_new: int32_t = self.pairs.size()
+        start: cython.size_t = self.pairs[pair].first
         end: cython.size_t = (
             self.pairs[pair + 1].first if pair + 1 < first_new else self.places.size()
         )
@@ -72,13 +74,14 @@ class PairCorpus:
         with cython.nogil:
             self.with_left.resize(result + 1, -1)
             self.with_right.resize(result + 2, -1)
-            # Places are in order, so `aaa` merges from the left.
-            for at in range(self.pairs[pair].first, end):
-                self.look_ahead(at, end)
-                place: int32_t = self.places[at]
-                if self.tokens[place].pair == pair:
-                    merged += self.weights[self.tokens[place].weight]
-                    self.join_at(place, result, first_new)
+            while start < end:
+                # Places are in order, so `aaa` merges from the left.
+                for at in range(start, self.fetch_batch(pair, start, min(start + BATCH, end))):
+                    place: int32_t = self.places[at]
+                    if self.tokens[place].pair == pair:
+                        merged += self.weights[self.tokens[place].weight]
+                        self.join_at(place, result, first_new)
+                start += BATCH
             self.file_places(first_new)
         return merged
 
@@ -100,7 +103,7 @@ class PairCorpus:
             if self.weights.empty() or self.weights.back() != weights[word]:
                 self.weights.push_back(weights[word])
             for at in range(starts[word], starts[word + 1] - 1):
-                ahead: int32_t = min(at + 2 * LOOK_AHEAD, symbols.shape[0] - 2)
+                ahead: int32_t = min(at + LOOK_AHEAD, symbols.shape[0] - 2)
                 prefetch_pair(cython.address(seen), symbols[ahead], symbols[ahead + 1])
                 left: int32_t = symbols[at]
                 right: int32_t = symbols[at + 1]
@@ -118,12 +121,23 @@ class PairCorpus:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def look_ahead(self, at: cython.size_t, end: cython.size_t) -> cython.void:
-        """Ask memory for a token far ahead, and for the pairs beside one that has arrived."""
-        prefetch(self.tokens.data() + self.places[min(at + 2 * LOOK_AHEAD, end - 1)])
-        token: Token = self.tokens[self.places[min(at + LOOK_AHEAD, end - 1)]]
-        prefetch(self.pairs.data() + self.tokens[max(0, token.before)].pair)
-        prefetch(self.pairs.data() + self.tokens[token.after].pair)
+    def fetch_batch(self, pair: int32_t, start: cython.size_t, end: cython.size_t) -> cython.size_t:
+        """Ask memory for the tokens at these places, and then for the pairs beside them.
+
+        Places that still have the pair move to the front. Return where those end.
+        """
+        for at in range(start, end):
+            prefetch(self.tokens.data() + self.places[at] - 1)
+            prefetch(self.tokens.data() + self.places[at] + 2)
+        kept: cython.size_t = start
+        for at in range(start, end):
+            self.places[kept] = self.places[at]
+            kept += self.tokens[self.places[at]].pair == pair
+        for at in range(start, kept):
+            token: Token = self.tokens[self.places[at]]
+            prefetch(self.pairs.data() + self.tokens[max(0, token.before)].pair)
+            prefetch(self.pairs.data() + self.tokens[token.after].pair)
+        return kept
 
     @cython.cfunc
     @cython.nogil
