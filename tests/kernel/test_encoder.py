@@ -37,6 +37,16 @@ def test_the_cache_of_long_words_starts_afresh_when_it_is_full(prose):
     assert tokenizer.encode(f"{text} {text}") == 2 * without_cache(tokenizer, text)
 
 
+@pytest.mark.parametrize("options", KINDS)
+def test_new_words_that_repeat_in_one_batch_get_their_ids_each_time(prose, options):
+    """Over 256 of them, so that a guess at an earlier miss is often another word's."""
+    tokenizer, rng = tokwb.train(prose, vocab=600, **options), random.Random(0)
+    for distinct in (3, 100, 400):
+        words = ["".join(rng.choices("theqz", k=rng.randint(1, 20))) for _ in range(distinct)]
+        text = " ".join(words + rng.choices([*words, "the"], k=500))
+        assert tokenizer.encode(text) == without_cache(tokenizer, text)
+
+
 def test_the_compiled_encode_takes_what_the_general_one_takes():
     def parameters(method):
         found = inspect.signature(method).parameters.values()

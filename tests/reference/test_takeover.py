@@ -1,5 +1,6 @@
 """Our kernels take over from `tokenizers` after enough text, and no id changes."""
 
+import numpy as np
 import pytest
 import regex
 import tokenizers
@@ -70,6 +71,8 @@ def test_the_ids_are_the_librarys_before_and_after(loaded, lines):
     assert loaded.encode_batch(texts * 2) == expected * 2
     assert loaded._takeover is not None
     assert list(map(loaded.encode, texts)) == expected
+    assert list(map(loaded.encode, np.array(LATELY_ADDED))) == expected[:3]
+    assert loaded.encode_batch(np.array(LATELY_ADDED)) == expected[:3]
     ids, offsets = loaded.encode_flat(texts)
     assert [ids[offsets[at] : offsets[at + 1]].tolist() for at in range(len(texts))] == expected
     with pytest.raises(tokwb.TokwbError, match="text 1 has a lone surrogate"):

@@ -1,4 +1,4 @@
-# mypy: disable-error-code="arg-type,attr-defined,index,misc,no-any-return,untyped-decorator,valid-type"
+# mypy: disable-error-code="attr-defined,index,misc,no-any-return,untyped-decorator,valid-type"
 """The encoder as Python sees it: strings and blocks go in, and lists and arrays come out."""
 
 from collections.abc import Iterable

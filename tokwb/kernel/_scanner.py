@@ -293,13 +293,16 @@ class BertScanner(Scanner):
         return Word(out, size if size > 1 else 0)
 
 
-def has_any(text: str, table: bytes) -> bool:
+def has_any(text: object, table: bytes) -> bool:
     """Whether `table`, by code point, marks a character of `text`. It marks none of ASCII."""
-    if not table or text.isascii():
+    if not isinstance(text, str):  # an annotation would refuse subclasses too, such as NumPy's
+        raise TypeError("expected a string")
+    characters: str = cython.cast(str, text)
+    if not table or characters.isascii():
         return False
     marks: Text = table
     found: uint8_t = 0
     character: cython.Py_UCS4
-    for character in text:
+    for character in characters:
         found |= marks[cython.cast(uint32_t, character)]
     return found != 0

@@ -6,6 +6,7 @@ words before the next begins, and their waits overlap.
 """
 
 from collections.abc import Sequence
+from itertools import accumulate
 
 import cython
 from cython.cimports.libc.stdint import int32_t, uint8_t
@@ -127,22 +128,23 @@ class WordEncoder(Stage):
         They are the likeliest words, so this is work that the text to come would mostly cause
         anyway. It is put off until there has been as much text, so that a first call is quick.
         """
-        self.short_bits = cache.FULL_BITS
-        self.short_cache.clear()
-        self.short_cache.resize(1 << self.short_bits)
         likely = [piece for piece in self.pieces[:FILLING_PIECES] if is_utf8(piece, len(piece))]
-        id_count: Size = self.id_count
-        while likely:  # the likeliest go in last, so that they are not the ones forgotten
-            batch: list[bytes] = likely[-MOST_WORDS:]
-            del likely[-MOST_WORDS:]
-            joined: bytes = b"".join([*batch, bytes(PADDING)])
-            text: Text = joined
-            words: Size = len(batch)
-            for at in range(words):
-                self.word_ends[at] = len(batch[at]) + (self.word_ends[at - 1] if at else 0)
-            with cython.nogil:
-                self.encode_batch(text, 0, words)
-            self.id_count = id_count
+        likely.reverse()  # the likeliest go in last, so that they are not the ones forgotten
+        joined: bytes = b"".join([*likely, bytes(PADDING)])
+        text: Text = joined
+        edges: vector[Size] = list(accumulate(map(len, likely), initial=0))
+        count: Size = len(likely)
+        with cython.nogil:
+            self.short_cache.clear()
+            self.short_cache.resize(1 << cache.FULL_BITS)
+            self.short_bits = cache.FULL_BITS
+            id_count: Size = self.id_count
+            first: Size = 0
+            while first < count:
+                words: Size = min(count - first, cython.cast(Size, MOST_WORDS))
+                memcpy(self.word_ends, edges.data() + first + 1, words * cython.sizeof(Size))
+                self.encode_batch(text, edges[first], words)
+                self.id_count, first = id_count, first + words
         return 0
 
     @cython.cfunc

@@ -128,7 +128,7 @@ class JsonTokenizer(CompiledEncode, ForeignTokenizer):
 
     def _takeover_for(self, texts: list[str]) -> Takeover | None:
         """Count `texts` as work, and have our kernels take over once there has been enough."""
-        self._characters_until_takeover -= sum(len(text) for text in texts if type(text) is str)
+        self._characters_until_takeover -= sum(len(text) for text in texts if isinstance(text, str))
         if self._characters_until_takeover <= 0:
             self._characters_until_takeover = math.inf  # other threads go on with the library
             self._takeover = take_over(self.description, self.name, self._by_library)
