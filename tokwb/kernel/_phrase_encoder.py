@@ -44,7 +44,7 @@ class PhraseTable:
     """`pairs` are the neighbours in the phrases' splits. It never changes, so threads share it."""
 
     pieces: vector[string]
-    continues_character: vector[uint8_t]  # by id; segmenters take only whole characters
+    continues_character: vector[uint8_t]  # by id
     # A Bloom filter, with both bits of a pair in one number. A false yes only costs time.
     joined: vector[uint64_t]
     shift: cython.int
@@ -63,13 +63,17 @@ class PhraseTable:
     @cython.inline
     @cython.nogil
     @cython.exceptval(check=False)
-    def may_join(self, left: int32_t, right: int32_t) -> cython.int:
-        """1 or 0."""
-        if (left | right) & IN_DOUBT:
-            return 1
+    def extends_run(self, left: int32_t, right: int32_t, is_open: cython.int) -> cython.int:
+        """1 if the run that `left` is in, or else a new one, must take in `right`; otherwise 0.
+
+        Segmenters take only whole characters, so a run neither opens nor closes inside one. No
+        phrase does either.
+        """
         mixed: uint64_t = hash_of_pair(left, right)
         is_pair: cython.int = bits_of(mixed) & ~self.joined[mixed >> self.shift] == 0
-        return is_pair | self.continues_character[right]
+        may_join: cython.int = is_pair | ((left | right) & IN_DOUBT != 0)
+        opens: cython.int = may_join & ~self.continues_character[left & ~IN_DOUBT]
+        return opens | is_open & (may_join | self.continues_character[right & ~IN_DOUBT])
 
 
 @cython.cfunc
@@ -131,16 +135,15 @@ class PhraseEncoder(Stage):
         """Fill `edges`, and return how many they are."""
         self.edges.resize(max(self.edges.size(), cython.cast(cython.size_t, count + 2)))
         edges: cython.pointer[int32_t] = self.edges.data()
-        if count == 1 and tokens[0] & IN_DOUBT:  # the only run that no neighbour shows
-            edges[0] = edges[1] = 0
-            return 2
-        found: Size = 0
-        for at in range(count - 1):
+        found: Size = 0  # odd while a run is open
+        for at in range(count - 1):  # with no branch, as none could be predicted
             edges[found] = at
-            # A run is open while `found` is odd. A branch here could not be predicted.
-            found += (self.table.may_join(tokens[at], tokens[at + 1]) ^ found) & 1
-        edges[found] = count - 1
-        return found + found % 2
+            found += self.table.extends_run(tokens[at], tokens[at + 1], found & 1) ^ (found & 1)
+        edges[found] = edges[found + 1] = count - 1
+        if found % 2:
+            return found + 1
+        ends_in_doubt: cython.bint = count > 0 and tokens[count - 1] & IN_DOUBT  # a run of one
+        return found + 2 if ends_in_doubt else found
 
     @cython.cfunc
     @cython.inline
