@@ -75,8 +75,9 @@ def test_a_phrase_that_overturns_a_near_tie_is_found(seed):
         lambda it: appended(it, [b"a a a a a b"], [-1.0]),
         lambda it: appended(it, ["é".encode()], [-3.0]),
         lambda it: replace(it, scores=tuple(score * 1.1 for score in it.scores)),
+        lambda it: appended(it, [b"bbbb a"], [-(10**30)]),
     ],
-    ids=["a phrase with a score of its own", "a later character", "scores off the grid"],
+    ids=["a phrase with a score of its own", "a later character", "off the grid", "a huge score"],
 )
 def test_unigram_keeps_one_stage_where_two_might_differ(change):
     assert not has_two_stages(make_tokenizer(change(near_ties(random.Random(0))), "changed"))

@@ -169,7 +169,8 @@ class CompiledEncode:
 
     _ready_encoders = cython.declare(list, visibility="public")  # idle, and fit for raw text
     _first_space = cython.declare(cython.bint, visibility="public")
-    _declined = cython.declare(bytes, visibility="public")  # by code point: not for this path
+    # By code point, if it is set. A text with a marked character takes the general method.
+    _declined = cython.declare(bytes, visibility="public")
 
     def encode(
         self,

@@ -35,7 +35,7 @@ from tokwb import limits
 KEPT_BYTES = cython.declare(cython.size_t, limits.KEPT_WORD_BYTES)
 KEPT_IDS = cython.declare(cython.size_t, limits.KEPT_TEXT_BYTES // 4)
 CACHE_BITS = cython.declare(cython.const[cython.int], 16)
-LOOK_AHEAD = cython.declare(cython.const[cython.int], 16)  # edges, and so half as many runs
+LOOK_AHEAD = cython.declare(cython.const[cython.int], 16)  # edges: two for each run
 
 
 @cython.final
@@ -114,6 +114,8 @@ class PhraseEncoder(Stage):
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def encode(self, text: Text, start: Size, end: Size) -> cython.int:
+        if start == end:
+            return 0
         self.words.id_count = 0
         self.words.encode(text, start, end)
         tokens: cython.pointer[int32_t] = self.words.ids.data()
@@ -132,7 +134,7 @@ class PhraseEncoder(Stage):
     @cython.nogil
     @cython.exceptval(-1)
     def find_runs(self, tokens: cython.pointer[int32_t], count: Size) -> Size:
-        """Fill `edges`, and return how many they are."""
+        """Fill `edges`, and return how many they are. There is one token at least."""
         self.edges.resize(max(self.edges.size(), cython.cast(cython.size_t, count + 2)))
         edges: cython.pointer[int32_t] = self.edges.data()
         found: Size = 0  # odd while a run is open
@@ -142,8 +144,7 @@ class PhraseEncoder(Stage):
         edges[found] = edges[found + 1] = count - 1
         if found % 2:
             return found + 1
-        ends_in_doubt: cython.bint = count > 0 and tokens[count - 1] & IN_DOUBT  # a run of one
-        return found + 2 if ends_in_doubt else found
+        return found + 2 if tokens[count - 1] & IN_DOUBT else found  # a last run, of one token
 
     @cython.cfunc
     @cython.inline

@@ -35,6 +35,7 @@ from tokwb import limits
 
 KEPT_WORD_BYTES = cython.declare(cython.size_t, limits.KEPT_WORD_BYTES)
 KEPT_IDS = cython.declare(cython.size_t, limits.KEPT_TEXT_BYTES // 4)
+# One word more than a batch has, so that 16 bytes can be read from the last id too.
 BATCH_ROOM = cython.declare(Size, (MOST_WORDS + 1) * cache.SHORT_IDS)
 FILLING_PIECES = 1 << 17
 BYTES_PER_PIECE = 8

@@ -16,10 +16,11 @@ LEAST_SHARE_OF_PHRASES = 0.1
 def two_stage_maker(
     vocabulary: Vocabulary, first: WordStage, new_segmenter: Callable[[], object]
 ) -> Callable[[], PhraseEncoder] | None:
-    """Each call of the result gives one thread its stages. None if one stage is the better way."""
+    """Each call of the result gives one thread its stages. None if they would not do."""
     later = first.later_pieces
-    phrases = sum(len(piece.split()) > 1 for piece in later)
-    if phrases < LEAST_SHARE_OF_PHRASES * len(later) or not all(map(is_utf8, later)):
+    if not all(map(is_utf8, later)):  # runs hold whole characters, and so would miss such a piece
+        return None
+    if sum(len(piece.split()) > 1 for piece in later) < LEAST_SHARE_OF_PHRASES * len(later):
         return None
     pairs = {pair for ids in split_each(first.new_segmenter(), later) for pair in pairwise(ids)}
     table = PhraseTable(vocabulary.pieces, pairs)

@@ -8,7 +8,7 @@ from tokwb.vocabulary import Vocabulary
 
 
 def word_stage(vocabulary: Vocabulary, first_phrase: int) -> WordStage | None:
-    """None if a later merge could give an early one a new chance, as in no model that we train."""
+    """None if no merge comes before the phrase's, or if a later one could enable an early one."""
     merges, pieces = vocabulary.merges, vocabulary.pieces
     first_rank = next((merge.rank for merge in merges if merge.result == first_phrase), 0)
     early = tuple(merge for merge in merges if merge.rank < first_rank)

@@ -124,7 +124,8 @@ class PairCorpus:
     def fetch_batch(self, pair: int32_t, start: cython.size_t, end: cython.size_t) -> cython.size_t:
         """Ask memory for the tokens at these places, and then for the pairs beside them.
 
-        Places that still have the pair move to the front. Return where those end.
+        Places that still have the pair move to the front, as its list is not needed again. Return
+        where those end.
         """
         for at in range(start, end):
             prefetch(self.tokens.data() + self.places[at] - 1)

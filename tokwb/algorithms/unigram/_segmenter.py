@@ -44,7 +44,10 @@ class ScoreTable:
 @cython.final
 @cython.cclass
 class UnigramSegmenter(Segmenter):
-    """A word's ids are `IN_DOUBT` if another split is within `doubt + doubt_per_byte * size`."""
+    """A word's ids are `IN_DOUBT` if another split is within `doubt + doubt_per_byte * size`.
+
+    With a negative `doubt`, none are.
+    """
 
     table: ScoreTable
     paths: vector[Path]

@@ -23,12 +23,14 @@ from tokwb.vocabulary import SCORE_GRID, Kind, Vocabulary
 
 MOST_BONUS = 0.25
 """With more, so many words would be in doubt that two stages would be the slower way."""
+MOST_SCORE = 2**14
+"""A gibibyte of such scores, on the grid, still adds up exactly in a double."""
 
 
 def word_stage(vocabulary: Vocabulary, first_phrase: int) -> WordStage | None:
     """None if the phrases have scores of their own, or if sums of scores might be rounded."""
     scores, ids = vocabulary.scores, vocabulary.ids_of_kind(Kind.TEXT)
-    if not all((scores[id_] * SCORE_GRID).is_integer() for id_ in ids.values()):
+    if any(scores[id_] * SCORE_GRID % 1 or abs(scores[id_]) > MOST_SCORE for id_ in ids.values()):
         return None
     early = {piece: id_ for piece, id_ in ids.items() if id_ < first_phrase}
     later = [piece for piece in ids if piece not in early]
@@ -37,7 +39,8 @@ def word_stage(vocabulary: Vocabulary, first_phrase: int) -> WordStage | None:
     most = most_per_join = 0.0
     for piece, parts in zip(later, split_each(UnigramSegmenter(table), later), strict=True):
         bonus = scores[ids[piece]] - sum(early_scores.get(part, -math.inf) for part in parts)
-        if bonus > MOST_BONUS:  # as it is where a part is a byte, and so there is always a join
+        # A part that is a byte makes the bonus infinite. Without one, there are two parts at least.
+        if bonus > MOST_BONUS:
             return None
         most, most_per_join = max(most, bonus), max(most_per_join, bonus / (len(parts) - 1))
     return WordStage(partial(UnigramSegmenter, table, 2 * most, most_per_join), list(early), later)
