@@ -2,7 +2,7 @@
 
     python encoding_loops.py LIBRARY MODEL lines|flat|decode TEXT THREADS
 
-Every library is treated alike. Loading is left out, and so is a first call on 2 MB of nothing but
+Every library is treated alike. Loading is left out, and so is a first call on a few MB of only
 the word "a", which builds whatever tables and threads the library makes lazily. Its caches have
 then seen none of the text. Only the standard library is imported at the top, because tokenizers 1.0
 runs this file in an environment of its own.
@@ -126,7 +126,7 @@ def time_lines(calls, lines):
 
 
 def time_flat(calls, lines):
-    warm_up(calls.batch, ["a " * 256] * 4096)  # enough to start every thread
+    warm_up(calls.batch, ["a " * 256] * 16384)  # enough for every thread to build its tables
     start = time.perf_counter()
     result = calls.batch(lines)
     return time.perf_counter() - start, calls.rows(result)
