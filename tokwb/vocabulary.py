@@ -103,3 +103,8 @@ class Vocabulary:
 
 def is_utf8(piece: bytes) -> bool:
     return piece.decode("utf-8", "ignore").encode() == piece
+
+
+def is_phrase(piece: bytes) -> bool:
+    """Whether the piece spans two words."""
+    return len(piece.split()) > 1

@@ -14,7 +14,7 @@ import regex
 from numpy.typing import NDArray
 
 from tokwb.tokenizer.protocol import Tokenizer
-from tokwb.vocabulary import Kind
+from tokwb.vocabulary import Kind, is_phrase
 
 Integers = NDArray[np.int64]
 Flags = NDArray[np.bool_]
@@ -82,7 +82,7 @@ class Placer:
         self._pieces = vocabulary.pieces
         self._characters = np.array([_characters_begun(piece) for piece in self._pieces], np.int64)
         self.is_unknown = np.array([kind is Kind.UNKNOWN for kind in vocabulary.kinds])
-        self._is_phrase = np.array([len(piece.split()) > 1 for piece in self._pieces])
+        self._is_phrase = np.array(list(map(is_phrase, self._pieces)))
 
     def inside_phrases(self, tokens: Tokens, size: int) -> Flags:
         """For each character: whether a token that spans words covers it and the next."""

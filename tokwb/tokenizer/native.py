@@ -15,7 +15,7 @@ from tokwb.runtime.batching import batches_of_size
 from tokwb.runtime.threads import borrow, map_in_order, thread_count
 from tokwb.text.normalizing import check_text, clusters, normalize
 from tokwb.tokenizer.protocol import Span, StreamDecoder, Tokenizer
-from tokwb.vocabulary import Kind, Vocabulary
+from tokwb.vocabulary import Kind, Vocabulary, is_phrase
 
 if TYPE_CHECKING:
     from tokwb.tokenizer.protocol import FlatIds
@@ -88,7 +88,7 @@ class NativeTokenizer(Tokenizer):
         word_stage = ALGORITHMS[self.algo].word_stage
         if self._rules.cuts_text or not word_stage:
             return None
-        phrases = [id_ for piece, id_ in self._text_ids.items() if len(piece.split()) > 1]
+        phrases = [id_ for piece, id_ in self._text_ids.items() if is_phrase(piece)]
         if len(phrases) < LEAST_PHRASES:
             return None
         from tokwb.tokenizer.two_stages import two_stage_maker

@@ -7,7 +7,7 @@ from tokwb.algorithms.shared.word_stage import WordStage, split_each
 from tokwb.kernel._phrase_encoder import PhraseEncoder, PhraseTable
 from tokwb.kernel._scanner import JoinScanner
 from tokwb.kernel._word_encoder import WordEncoder
-from tokwb.vocabulary import Vocabulary, is_utf8
+from tokwb.vocabulary import Vocabulary, is_phrase, is_utf8
 
 LEAST_SHARE_OF_PHRASES = 0.1
 """Of the later pieces. With less, the second stage would mostly be building ordinary words."""
@@ -20,7 +20,7 @@ def two_stage_maker(
     later = first.later_pieces
     if not all(map(is_utf8, later)):  # runs hold whole characters, and so would miss such a piece
         return None
-    if sum(len(piece.split()) > 1 for piece in later) < LEAST_SHARE_OF_PHRASES * len(later):
+    if sum(map(is_phrase, later)) < LEAST_SHARE_OF_PHRASES * len(later):
         return None
     pairs = {pair for ids in split_each(first.new_segmenter(), later) for pair in pairwise(ids)}
     table = PhraseTable(vocabulary.pieces, pairs)

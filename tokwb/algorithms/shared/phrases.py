@@ -6,7 +6,7 @@ from typing import NamedTuple, cast
 
 import regex
 
-from tokwb.vocabulary import Kind, Vocabulary, is_utf8
+from tokwb.vocabulary import Kind, Vocabulary, is_phrase, is_utf8
 
 MOST_WORDS = 4
 """As in SuperBPE. Without a limit, a corpus's boilerplate takes ids by the sentence."""
@@ -28,7 +28,7 @@ class Phrase(NamedTuple):
 
 def has_phrases(vocabulary: Vocabulary) -> bool:
     """Whether any piece spans two words."""
-    return any(len(piece.split()) > 1 for piece in vocabulary.ids_of_kind(Kind.TEXT))
+    return any(map(is_phrase, vocabulary.ids_of_kind(Kind.TEXT)))
 
 
 def joinable(vocabulary: Vocabulary) -> list[bool]:
