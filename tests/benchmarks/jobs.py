@@ -1,5 +1,6 @@
 """Jobs: commands that are timed as whole processes, in turns."""
 
+import hashlib
 import json
 import os
 import subprocess
@@ -7,6 +8,7 @@ import sys
 import tempfile
 import time
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 THREADS = 2
@@ -27,10 +29,17 @@ class Job:
     slow: bool = False
     repeats: int = 1
     """Runs a turn, for jobs so short that one run is mostly noise."""
+    text: str | None = None
+    """Of the texts that it reports on, the name of the one that this row is about."""
+    subject: tuple[str | Path, ...] = ()
+    """The settings and the files on which its result depends, if that may be kept."""
 
     @property
     def key(self):
         return json.dumps(self.commands)
+
+    def figures(self, sample):
+        return sample | sample.get("by_text", {}).get(self.text, {})
 
 
 def job(name, *command, **details):
@@ -50,15 +59,28 @@ class Runner:
         if hasattr(os, "sched_setaffinity"):
             os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:threads])
 
-    def run(self, job):
-        """One sample: `seconds`, `peak_mb` and what the job reports, or else `error`."""
+    def _prepare(self, job):
+        """Make what the job needs. Return the sample of a step that failed, if any did."""
         for needed in job.needs:
             is_kept = (needed.keep or self._keep_all) and needed.makes.exists()
             if needed.key not in self._last and not is_kept:
                 self.run(needed)
             if "error" in self._last.get(needed.key, {}):
-                self._last[job.key] = self._last[needed.key]
-                return self._last[job.key]
+                return self._last[needed.key]
+        return None
+
+    def fingerprint(self, job):
+        """A name for the job's result that holds until one of its files changes, or None."""
+        if not job.subject or self._prepare(job):
+            return None
+        parts = (f"{p.name}:{_digest(p)}" if isinstance(p, Path) else p for p in job.subject)
+        return " ".join([job.name, *parts])
+
+    def run(self, job):
+        """One sample: `seconds`, `peak_mb` and what the job reports, or else `error`."""
+        if failure := self._prepare(job):
+            self._last[job.key] = failure
+            return failure
         parts = [self._run_command(command, job.reports) for command in job.commands]
         sample = next((part for part in parts if "error" in part), None) or parts[0] | {
             "seconds": sum(part["seconds"] for part in parts),
@@ -87,6 +109,12 @@ class Runner:
             peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
             sample = {"seconds": seconds, "peak_mb": peak_bytes / 1e6}
             return sample | json.loads(_last_line(output)) if reports else sample
+
+
+@cache
+def _digest(path):
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:12]
 
 
 def _last_line(file):

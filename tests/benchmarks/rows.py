@@ -5,11 +5,17 @@ from itertools import chain, product
 from typing import NamedTuple
 
 from jobs import Job, job
-from workshop import PYTHON, TOKENIZERS_1, TOKWB, TRAIN_FLAGS, ours, start_up
+from workshop import PYTHON, REFERENCE, TOKENIZERS_1, TOKWB, TRAIN_FLAGS, ours, start_up
 
 SP = "sentencepiece"
-BYTE_LEVEL_PEERS = ("gigatoken", "snaptokens", TOKENIZERS_1)
-LOOPS = {"lines": "`encode`, a call per line", "flat": "`encode_flat`", "decode": "`decode`"}
+ENCODERS = ("fastokens", "gigatoken", "nanotoken", "snaptokens", "splintr", TOKENIZERS_1, "tokie")
+"""The peers that read a tokenizer.json."""
+LOOPS = {
+    "lines": "`encode`, a call per line",
+    "flat": "`encode_flat`",
+    "ready": "Ready",
+    "decode": "`decode`",
+}
 WORDS = "furiously tricycles"
 SHARDS = {
     "megatron": (".idx",),
@@ -24,6 +30,8 @@ class Contest(NamedTuple):
     figure: str
     """`speed`, `seconds`, `peak_mb`, `bytes_per_token` or `ids`."""
     peers: tuple[str, ...] = ()
+    is_race: bool = False
+    """Whether only peers with the reference's ids count, and slow ones drop out."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,8 @@ class Row:
     ours: Job
     peers: tuple[Job, ...] = ()
     contests: tuple[Contest, ...] = (Contest("seconds"), Contest("peak_mb"))
+    place: tuple[str, str, str] | None = None
+    """Its text, tokenizer and loop, if it is shown in a table of tokenizers."""
 
     @property
     def jobs(self):
@@ -41,6 +51,10 @@ class Row:
 
 def speed(*peers):
     return Contest("speed", peers)
+
+
+def race(*peers, figure="speed"):
+    return Contest(figure, peers, is_race=True)
 
 
 def memory(*peers):
@@ -110,19 +124,21 @@ def encoding_rows(shop, corpus, text):
     def row(loop, kind, *contests):
         trained = shop.train(kind, corpus)
         names = dict.fromkeys(peer for contest in contests for peer in contest.peers)
+        names.pop(REFERENCE, None)
         peers = [shop.peer_loop(n, trained if n == SP else byte_level, loop, text) for n in names]
-        peers = [replace(peer, slow=peer.name in (SP, "tiktoken")) for peer in peers]
+        peers = [replace(peer, slow=peer.name == SP) for peer in peers]
+        peers.append(shop.peer_loop(REFERENCE, byte_level, "ids", text))
         us = shop.loop("tokwb", trained, loop, text)
         return Row(f"{loop}-{kind}", f"{LOOPS[loop]}, {kind}, {text.name}", us, peers, contests)
 
-    fastest = speed(*BYTE_LEVEL_PEERS)
+    fastest = race(*ENCODERS)
     for loop in ("lines", "flat"):
         for kind in ("unigram", "bpe"):
             yield row(loop, kind, fastest, speed(SP), same_ids(SP))
-        yield row(loop, "byte-level", fastest, same_ids(*BYTE_LEVEL_PEERS))
+        yield row(loop, "byte-level", fastest, same_ids(REFERENCE))
         yield row(loop, "wordpiece", fastest)
     for kind in ("unigram", "bpe"):
-        yield row("decode", kind, speed(*BYTE_LEVEL_PEERS, "tiktoken"))
+        yield row("decode", kind, race(*ENCODERS, "tiktoken"))
 
 
 def superword_rows(shop, corpus, text):
@@ -134,25 +150,43 @@ def superword_rows(shop, corpus, text):
         yield Row(f"superwords-{loop}-{kind}", title, us, [plain], [speed(plain.name)])
 
 
-def published_rows(shop, models, text):
-    """Everyone runs the same tokenizer.json, if they can."""
+def tokenizer_rows(shop, prefix, name, for_us, for_peers, texts):
+    """Everyone runs the same tokenizer, if they can. Getting ready is timed on the first text."""
+    for text, loop in [*product(texts, ("lines", "flat")), (texts[0], "ready")]:
+        among = () if loop == "ready" else texts
+        peers = [shop.loop(peer, for_peers, loop, text, among) for peer in ENCODERS]
+        yield Row(
+            f"{prefix}-{name}-{text.stem}-{loop}",
+            f"{LOOPS[loop]}, {name}, {text.name}",
+            shop.loop("tokwb", for_us, loop, text, among),
+            [*peers, shop.loop(REFERENCE, for_peers, "ids", text, texts)],
+            [race(*ENCODERS, figure="seconds" if loop == "ready" else "speed")],
+            (text.name, name, loop),
+        )
+
+
+def published_rows(shop, models, texts):
     for model in models:
         name = model.parent.name if model.name == "tokenizer.json" else model.stem
         given = job("given", PYTHON, "-c", "pass", makes=model, keep=True)
-        for loop in ("lines", "flat"):
-            us, *peers = (shop.loop(who, given, loop, text) for who in ("tokwb", *BYTE_LEVEL_PEERS))
-            contests = [speed(*BYTE_LEVEL_PEERS), same_ids(*BYTE_LEVEL_PEERS)]
-            title = f"{LOOPS[loop]}, {name}, {text.name}"
-            yield Row(f"published-{loop}-{name}", title, us, peers, contests)
+        yield from tokenizer_rows(shop, "published", name, given, given, texts)
+
+
+def exported_rows(shop, corpus, text):
+    """The peers run the tokenizer.json that we export."""
+    for kind in ("unigram", "bpe", "byte-level"):
+        trained = shop.train(kind, corpus)
+        exported = shop.export(trained, ".json")
+        yield from tokenizer_rows(shop, "exported", kind, trained, exported, [text])
 
 
 def same_ids_rows(shop, corpus, text):
     """The exports that no timed row runs."""
-    both = ["tokenizers 0.x", TOKENIZERS_1]
+    both = [REFERENCE, TOKENIZERS_1]
     libraries = {
         "unigram": both,
         "bpe": [*both, "gigatoken"],
-        "byte-level": ["tokenizers 0.x", "tiktoken"],
+        "byte-level": [REFERENCE, "tiktoken"],
         "wordpiece": both,
     }
     for kind, names in libraries.items():
@@ -232,7 +266,7 @@ def scale_rows(shop, large):
             yield Row(f"scale-{part}-shards-{name}", title, work, [plain], contests)
 
 
-def all_rows(shop, published, *, train, heldout, encode, japanese, gold, large):
+def all_rows(shop, published, texts, *, train, heldout, encode, japanese, gold, large):
     """The rows whose texts were given."""
     if train:
         yield from training_rows(shop, train)
@@ -241,11 +275,12 @@ def all_rows(shop, published, *, train, heldout, encode, japanese, gold, large):
         yield from japanese_rows(shop, japanese)
     if train and heldout:
         yield from encoding_rows(shop, train, encode or heldout)
+        yield from exported_rows(shop, train, encode or heldout)
         yield from superword_rows(shop, train, encode or heldout)
         yield from same_ids_rows(shop, train, heldout)
         yield from compression_rows(shop, train, heldout)
-    if heldout:
-        yield from published_rows(shop, published, encode or heldout)
+    if texts or heldout:
+        yield from published_rows(shop, published, texts or [encode or heldout])
     yield from start_up_rows(shop)
     if train and heldout and gold:
         yield from eval_rows(shop, train, heldout, gold)

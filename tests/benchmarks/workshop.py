@@ -9,6 +9,7 @@ HERE = Path(__file__).resolve().parent
 PYTHON = sys.executable
 TOKWB = (PYTHON, "-m", "tokwb")
 TOKENIZERS_1 = "tokenizers 1.0"
+REFERENCE = "tokenizers 0.x"
 
 TRAIN_FLAGS = {
     "unigram": ("--algo", "unigram"),
@@ -62,13 +63,17 @@ class Workshop:
         path = self.work / (Path(model).name.removesuffix(".tokwb.json") + suffix)
         return ours("convert", "-m", model, "-o", path, makes=path, needs=needs)
 
-    def loop(self, name, made, loop, text):
-        """The library that `name` starts with, running the model that the job `made` makes."""
+    def loop(self, name, made, loop, text, among=()):
+        """The library that `name` starts with, running the model that the job `made` makes.
+
+        The jobs for all the texts `among` are one process, which loads the model once.
+        """
         python = self._tokenizers1_python if name == TOKENIZERS_1 else PYTHON
         if python is None:
             return job(name, PYTHON, "-c", "raise SystemExit('needs --tokenizers1-python')")
-        arguments = (HERE / "encoding_loops.py", name.split()[0], made.makes, loop, text, THREADS)
-        return job(name, python, *arguments, needs=(made,), reports=True)
+        subject = (made.makes, loop, str(THREADS), *(among or [text]))
+        command = (python, HERE / "encoding_loops.py", name.split()[0], *subject)
+        return job(name, *command, needs=(made,), reports=True, text=text.name, subject=subject)
 
     def peer_loop(self, name, trained, loop, text):
         """A peer running its export of our model."""
