@@ -128,6 +128,11 @@ class Vocabulary:
         )
 
 
+def sums_exactly(scores: Iterable[float]) -> bool:
+    """Whether the scores lie on our grid."""
+    return all((score * SCORE_GRID).is_integer() for score in scores)
+
+
 def is_utf8(piece: bytes) -> bool:
     return piece.decode("utf-8", "ignore").encode() == piece
 

@@ -13,13 +13,14 @@ from typing import Any
 from tokwb.formats.foreign import SPACE_MARK, ForeignTokenizer, Mismatch, rounding_limits
 from tokwb.formats.huggingface.added_tokens import effective_flags
 from tokwb.formats.huggingface.auto_tokenizer import role_tokens
+from tokwb.formats.huggingface.document import load_library
 from tokwb.formats.huggingface.settings import (
     chat_templates_of,
     plain_config,
     settings_of,
     text_layout,
 )
-from tokwb.formats.huggingface.tokenizer import JsonTokenizer, load_library
+from tokwb.formats.huggingface.tokenizer import JsonTokenizer
 from tokwb.formats.verification import AWKWARD_TEXTS
 from tokwb.tokenizer.protocol import Tokenizer
 from tokwb.vocabulary import Kind

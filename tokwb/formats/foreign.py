@@ -6,14 +6,19 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from tokwb.formats.huggingface.settings import FolderSettings
+from tokwb.kernel._encoder import CompiledEncode
 from tokwb.runtime.threads import thread_count
 from tokwb.text.normalizing import check_text
 from tokwb.text.notation import show
-from tokwb.tokenizer.protocol import Tokenizer
-from tokwb.vocabulary import SCORE_GRID, Kind, Vocabulary, is_utf8
+from tokwb.tokenizer.encoders import Encoders
+from tokwb.tokenizer.protocol import Tokenizer, flattened
+from tokwb.vocabulary import SCORE_GRID, Kind, Vocabulary, is_utf8, sums_exactly
+
+if TYPE_CHECKING:
+    from tokwb.tokenizer.protocol import FlatIds
 
 SPACE_MARK = "\u2581"
 NO_BYTE_FALLBACK = "no byte fallback, so that rare characters become unknown"
@@ -64,7 +69,7 @@ class Description:
 def rounding_limits(vocabulary: Vocabulary) -> list[Limit]:
     """Sums of our own scores are exact. Other scores add up differently in each library."""
     scores = vocabulary.scores
-    if all((score * SCORE_GRID).is_integer() for score in scores):
+    if sums_exactly(scores):
         return []
 
     def is_near_tie(mismatch: Mismatch) -> bool:
@@ -110,17 +115,35 @@ def characters_without_pieces(vocabulary: Vocabulary) -> list[str]:
     return [f"a character that has no piece of its own, '{show(c.encode())}'" for c in loose[:1]]
 
 
-class ForeignTokenizer(Tokenizer):
-    """Its library encodes and decodes. `vocabulary` only describes it, in our notation."""
+class ForeignTokenizer(CompiledEncode, Tokenizer):
+    """Our kernels encode where they give its library's ids, and the library does all else.
 
-    def __init__(
-        self, description: Description, name: str, files: dict[str, bytes], settings: FolderSettings
-    ) -> None:
-        super().__init__(description.vocabulary, name)
-        self.description = description
-        self.settings = settings
+    `vocabulary` only describes it, in our notation.
+    """
+
+    def __init__(self, name: str, files: dict[str, bytes], settings: FolderSettings) -> None:
+        self._name, self.settings = name, settings
         self.files = files
         """The model as it is stored, by the name of the format. The first is what is run."""
+
+    @cached_property
+    def description(self) -> Description:
+        return self._describe()
+
+    @cached_property
+    def _vocabulary(self) -> Vocabulary:  # type: ignore[override]
+        return self.description.vocabulary
+
+    @abstractmethod
+    def _describe(self) -> Description: ...
+
+    @abstractmethod
+    def _encoders_for(self, texts: list[str]) -> Encoders | None:
+        """Ours, if they are to encode these texts."""
+
+    @abstractmethod
+    def _by_library(self, text: str, prefix_space: bool = True) -> list[int]:
+        """The library's ids for `_encode_plain`."""
 
     @abstractmethod
     def _encode_many(self, texts: list[str], threads: int) -> list[list[int]]:
@@ -130,10 +153,25 @@ class ForeignTokenizer(Tokenizer):
     def _decode_plain(self, ids: list[int]) -> str:
         """The library's text for ids that have been checked."""
 
+    def _encode_plain(self, text: str, prefix_space: bool) -> list[int]:
+        if prefix_space and (encoders := self._encoders_for([text])):
+            self._ready_encoders = encoders.idle
+            return encoders.encode(text)
+        return self._by_library(text, prefix_space)
+
     def _encode_batch(self, texts: list[str], threads: int | None) -> list[list[int]]:
-        for number, text in enumerate(texts):
-            check_text(text, f"text {number}")
-        return self._encode_many(texts, thread_count(threads))
+        if encoders := self._encoders_for(texts):
+            return encoders.encode_batch(texts, threads)
+        return reference_ids(self, texts, threads)
+
+    def _encode_flat(self, texts: list[str], threads: int | None) -> "FlatIds":
+        if encoders := self._encoders_for(texts):
+            return encoders.encode_flat(texts, threads)
+        return flattened(reference_ids(self, texts, threads))
+
+    def _encode_block(self, block: bytes) -> "FlatIds | None":
+        encoders = self._encoders_for([])
+        return encoders and encoders.encode_block(block)
 
     def decode(
         self, ids: Iterable[int], *, skip_special: bool = False, prefix_space: bool = True
@@ -165,9 +203,11 @@ class ForeignTokenizer(Tokenizer):
 
 def reference_ids(tokenizer: Tokenizer, texts: list[str], threads: int | None) -> list[list[int]]:
     """`encode_batch`, for checks: a foreign model's ids always come from its library."""
-    if isinstance(tokenizer, ForeignTokenizer):
-        return ForeignTokenizer._encode_batch(tokenizer, texts, threads)
-    return tokenizer.encode_batch(texts, threads=threads)
+    if not isinstance(tokenizer, ForeignTokenizer):
+        return tokenizer.encode_batch(texts, threads=threads)
+    for number, text in enumerate(texts):
+        check_text(text, f"text {number}")
+    return tokenizer._encode_many(texts, thread_count(threads))
 
 
 def stored_file(tokenizer: Tokenizer, format_name: str) -> bytes | None:

@@ -19,7 +19,6 @@ from cython.cimports.tokwb.kernel.utf8_lines import find
 
 from tokwb import limits
 from tokwb.errors import TokwbError
-from tokwb.kernel._scanner import has_any
 
 MAX_TEXT_BYTES = cython.declare(Size, limits.MAX_TEXT_BYTES)
 KEPT_TEXT_BYTES = cython.declare(cython.size_t, limits.KEPT_TEXT_BYTES)
@@ -169,8 +168,6 @@ class CompiledEncode:
 
     _ready_encoders = cython.declare(list, visibility="public")  # idle, and fit for raw text
     _first_space = cython.declare(cython.bint, visibility="public")
-    # By code point, if it is set. A text with a marked character takes the general method.
-    _declined = cython.declare(bytes, visibility="public")
 
     def encode(
         self,
@@ -185,8 +182,7 @@ class CompiledEncode:
         if prefix_space and not (bos or eos or allow_special) and self._ready_encoders:
             encoder: Encoder = self._ready_encoders.pop()
             try:
-                if not (self._declined and has_any(text, self._declined)):
-                    return encoder.encode(text, self._first_space)
+                return encoder.encode(text, self._first_space)
             except (TypeError, UnicodeError):
                 pass  # the general method says what is wrong with the text
             finally:

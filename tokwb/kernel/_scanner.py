@@ -218,14 +218,16 @@ class StepScanner(Scanner):
 class PatternScanner(Scanner):
     """Matches a named pattern. `digits` is the most in a word, or 0 for GPT-2's any number."""
 
-    sets: bytes  # by code point
+    sets: object  # by code point; a caller may fill it in as characters appear
     sets_of: Text
     is_gpt2: cython.bint
     is_o200k: cython.bint
     digits: Size
     numbers_first: cython.bint  # whether numbers are cut out before the pattern runs
 
-    def __init__(self, name: str, sets: bytes, digits: int, numbers_first: bool) -> None:
+    def __init__(
+        self, name: str, sets: bytes | bytearray, digits: int, numbers_first: bool
+    ) -> None:
         self.is_gpt2, self.is_o200k = name == "gpt2", name == "o200k"
         self.sets, self.digits, self.numbers_first = sets, digits, numbers_first
         self.sets_of = self.sets
@@ -254,10 +256,10 @@ DROPPED = cython.declare(cython.const[uint8_t], 3)
 class BertScanner(Scanner):
     """BERT's rule. A word takes the white space before it, which `spelled` makes one space."""
 
-    roles: bytes  # by code point
+    roles: object  # by code point
     role_of: Text
 
-    def __init__(self, roles: bytes) -> None:
+    def __init__(self, roles: bytes | bytearray) -> None:
         self.roles = roles
         self.role_of = self.roles
         self._learn_pairs()
@@ -291,18 +293,3 @@ class BertScanner(Scanner):
             out[size] = word.text[at]
             size += is_kept
         return Word(out, size if size > 1 else 0)
-
-
-def has_any(text: object, table: bytes) -> bool:
-    """Whether `table`, by code point, marks a character of `text`. It marks none of ASCII."""
-    if not isinstance(text, str):  # an annotation would refuse subclasses too, such as NumPy's
-        raise TypeError("expected a string")
-    characters: str = cython.cast(str, text)
-    if not table or characters.isascii():
-        return False
-    marks: Text = table
-    found: uint8_t = 0
-    character: cython.Py_UCS4
-    for character in characters:
-        found |= marks[cython.cast(uint32_t, character)]
-    return found != 0

@@ -5,6 +5,7 @@ table. The named patterns and BERT's rule have scanners of their own. Any other 
 """
 
 import re
+import sys
 from array import array
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -175,6 +176,18 @@ def step_table(step: Transition) -> "array[int]":
             after = Class.OTHER if after is Class.MARK else after
             rows[next_class] |= (64 * cut + 8 * after) << 8 * state
     return rows
+
+
+@cache
+def space_scanner() -> Scanner:
+    """Cuts before every space."""
+
+    def step(state: Class, next_class: Class) -> tuple[Cut, Class]:
+        starts_word = next_class is Class.SPACE and state is not Class.START
+        return Cut.HERE if starts_word else Cut.NONE, Class.LETTER
+
+    classes = (bytes(ord(" ")) + bytes([Class.SPACE])).ljust(sys.maxunicode + 1, b"\0")
+    return StepScanner(classes, step_table(step))
 
 
 @cache

@@ -2,28 +2,24 @@
 
 import codecs
 from array import array
-from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterable
+from functools import cached_property, partial
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from tokwb.algorithms.table import ALGORITHMS
 from tokwb.kernel._decoder import Decoder
-from tokwb.kernel._encoder import CompiledEncode, Encoder
+from tokwb.kernel._encoder import CompiledEncode
 from tokwb.kernel._scanner import JoinScanner, Scanner
 from tokwb.kernel._word_encoder import Stage, WordEncoder
-from tokwb.runtime.threads import batches_of_size, borrow, map_in_order, thread_count
 from tokwb.text.normalizing import check_text, clusters, normalize
+from tokwb.tokenizer.encoders import Encoders
 from tokwb.tokenizer.protocol import Span, StreamDecoder, Tokenizer
 from tokwb.vocabulary import Kind, Vocabulary, is_phrase
 
 if TYPE_CHECKING:
     from tokwb.tokenizer.protocol import FlatIds
 
-Result = TypeVar("Result")
-
-BATCH_CHARACTERS = 2**17
-"""What a thread encodes at a time: little enough to stay in the processor's cache."""
 LEAST_PHRASES = 20
 """Fewer pieces that span words take away too few cuts to be worth a second stage."""
 
@@ -40,8 +36,6 @@ class NativeTokenizer(Tokenizer):
     def __init__(self, vocabulary: Vocabulary, name: str) -> None:
         super().__init__(vocabulary, name)
         self._rules = vocabulary.rules
-        self._normalizes = vocabulary.rules.normalizes
-        self._idle_encoders: list[Encoder] = []
 
     def decode(
         self, ids: Iterable[int], *, skip_special: bool = False, prefix_space: bool = True
@@ -77,8 +71,10 @@ class NativeTokenizer(Tokenizer):
         text = self._normalized(text)
         return " " + text if text and prefix_space and self._rules.first_space else text
 
-    def _new_encoder(self) -> Encoder:
-        return Encoder(self._new_stage(), self._numbers)
+    @cached_property
+    def _encoders(self) -> Encoders:
+        normalizer = partial(normalize, rules=self._rules) if self._rules.normalizes else None
+        return Encoders(self._new_stage, self.vocab_size, self._rules.first_space, normalizer)
 
     @cached_property
     def _new_stage(self) -> Callable[[], Stage]:
@@ -108,10 +104,6 @@ class NativeTokenizer(Tokenizer):
         return JoinScanner(self._text_ids, self._rules.byte_level)
 
     @cached_property
-    def _numbers(self) -> list[int]:
-        return list(range(self.vocab_size))
-
-    @cached_property
     def _decoder(self) -> Decoder:
         pieces, empty = list(self._vocabulary.pieces), self._vocabulary.empty_id
         # The kernel looks for a first space in a piece's first byte, so there it needs one.
@@ -126,65 +118,20 @@ class WholeTextTokenizer(CompiledEncode, NativeTokenizer):
     def __init__(self, vocabulary: Vocabulary, name: str) -> None:
         NativeTokenizer.__init__(self, vocabulary, name)
         self._first_space = self._rules.first_space
-        self._ready_encoders = [] if self._normalizes else self._idle_encoders
 
     def _encode_plain(self, text: str, prefix_space: bool) -> list[int]:
-        if self._normalizes:
-            text = self._normalized(text)
-        encoder = borrow(self._idle_encoders, self._new_encoder)
-        try:
-            ids: list[int] = encoder.encode(text, prefix_space and self._rules.first_space)
-        except (TypeError, UnicodeError):
-            check_text(text)
-            raise
-        self._idle_encoders.append(encoder)
-        return ids
+        if not self._rules.normalizes:
+            self._ready_encoders = self._encoders.idle
+        return self._encoders.encode(text, prefix_space)
 
     def _encode_batch(self, texts: list[str], threads: int | None) -> list[list[int]]:
-        batches = self._in_batches(Encoder.encode_lists, texts, threads)
-        return [ids for batch in batches for ids in batch]
+        return self._encoders.encode_batch(texts, threads)
 
     def _encode_flat(self, texts: list[str], threads: int | None) -> "FlatIds":
-        import numpy as np
-
-        id_parts, offset_parts = [np.empty(0, np.int32)], [np.zeros(1, np.int64)]
-        for ids, ends in self._in_batches(Encoder.encode_flat, texts, threads):
-            id_parts.append(np.frombuffer(ids, np.int32))
-            offset_parts.append(np.frombuffer(ends, np.int64) + offset_parts[-1][-1])
-        return np.concatenate(id_parts), np.concatenate(offset_parts)
+        return self._encoders.encode_flat(texts, threads)
 
     def _encode_block(self, block: bytes) -> "FlatIds | None":
-        import numpy as np
-
-        if self._ready_encoders is not self._idle_encoders:
-            return None
-        encoder = borrow(self._idle_encoders, self._new_encoder)
-        ids, ends = encoder.encode_block(block, self._first_space)
-        self._idle_encoders.append(encoder)
-        return np.frombuffer(ids, np.int32), np.append(0, np.frombuffer(ends, np.int64))
-
-    def _in_batches(
-        self,
-        encode: Callable[[Encoder, list[str], bool], Result],
-        texts: list[str],
-        threads: int | None,
-    ) -> Iterator[Result]:
-        def work(batch: list[str]) -> Result:
-            if self._normalizes:
-                batch = [normalize(text, self._rules) for text in batch]
-            encoder = borrow(self._idle_encoders, self._new_encoder)
-            result = encode(encoder, batch, self._rules.first_space)
-            self._idle_encoders.append(encoder)
-            return result
-
-        try:
-            batches = list(batches_of_size(texts, BATCH_CHARACTERS, len))
-            threads = min(thread_count(threads), max(1, len(batches)))
-            yield from map_in_order(work, batches, threads)
-        except (TypeError, AttributeError, UnicodeError):
-            for index, text in enumerate(texts):
-                check_text(text, f"text {index}")
-            raise
+        return self._encoders.encode_block(block)
 
 
 class _ByteStream:

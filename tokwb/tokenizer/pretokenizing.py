@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from tokwb.kernel._decoder import Decoder
+from tokwb.kernel._encoder import Encoder
 from tokwb.kernel._scanner import Scanner
-from tokwb.runtime.threads import borrow
 from tokwb.text.bert_words import bert_words, continues_a_word, word_places
 from tokwb.text.normalizing import clusters
 from tokwb.text.patterns import pattern_splitter
@@ -26,10 +26,7 @@ class AnyPatternTokenizer(NativeTokenizer):
 
     def _encode_plain(self, text: str, prefix_space: bool) -> list[int]:
         words = self._split(self._prepared(text, prefix_space))
-        encoder = borrow(self._idle_encoders, self._new_encoder)
-        ids = encoder.encode_joined(words)
-        self._idle_encoders.append(encoder)
-        return ids
+        return self._encoders.run(Encoder.encode_joined, words)
 
 
 class NamedPatternTokenizer(WholeTextTokenizer):

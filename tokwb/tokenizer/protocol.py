@@ -238,7 +238,7 @@ class Tokenizer(ABC):
         """All ids in one array, and offsets: text `i` is `ids[offsets[i]:offsets[i + 1]]`."""
         marks, listed = self._marks(bos, eos), self._listed(texts)
         if allow_special:
-            return with_marks(flattened(self._encode_special_batch(listed, threads)), *marks)
+            return with_marks(self._encode_special_flat(listed, threads), *marks)
         return with_marks(self._encode_flat(listed, threads), *marks)
 
     def _encode_batch(self, texts: list[str], threads: int | None) -> list[list[int]]:
@@ -249,6 +249,9 @@ class Tokenizer(ABC):
 
     def _encode_special_batch(self, texts: list[str], threads: int | None) -> list[list[int]]:
         return [self._encode_special(text, True) for text in texts]
+
+    def _encode_special_flat(self, texts: list[str], threads: int | None) -> "FlatIds":
+        return flattened(self._encode_special_batch(texts, threads))
 
     def _encode_block(self, block: bytes) -> "FlatIds | None":
         """`encode_flat` for valid UTF-8 with 0xFF before each text; None if it must be decoded."""

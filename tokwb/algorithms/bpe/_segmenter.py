@@ -2,7 +2,7 @@
 """BPE encoding: start from characters, and apply the merge of lowest rank until none applies."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import cython
 from cython.cimports.libc.stdint import int32_t, int64_t, uint64_t
@@ -53,7 +53,7 @@ class MergeTable:
 
     def __init__(
         self,
-        merges: Sequence[tuple[int, int, int, int]],
+        merges: Iterable[tuple[int, int, int, int]],
         character_ids: Mapping[int, int],
         byte_ids: Sequence[int],
         whole_words: Mapping[bytes, int],
@@ -64,7 +64,7 @@ class MergeTable:
             key: uint64_t = merge_key(cython.address(self.merges), merge[1], merge[2])
             slots.push_back(MergeSlot(key, merge[0], merge[3]))
         fill_index(cython.address(self.merges), slots)
-        self.character_ids.resize(max(character_ids, default=0) + 1, -1)
+        self.character_ids.resize(max(character_ids, default=-1) + 1, -1)
         for code, id_ in character_ids.items():
             self.character_ids[code] = id_
         self.byte_ids = byte_ids
@@ -178,10 +178,12 @@ class BpeSegmenter(Segmenter):
         start: int32_t = self.count
         whole_words: cython.pointer[WholeWords] = cython.address(self.table.whole_words)
         piece: int32_t = whole_piece(whole_words, word, size) if may_be_whole else NO_PIECE
-        if piece == NO_PIECE:
-            self.append_characters(word, size)
-        else:
+        if piece != NO_PIECE:
             self.append(piece)
+        elif self.table.character_ids.empty():  # a word of bytes may end inside a character
+            self.append_bytes(word, size)
+        else:
+            self.append_characters(word, size)
         return self.end_word(start)
 
     @cython.cfunc
@@ -208,10 +210,17 @@ class BpeSegmenter(Segmenter):
             if known and self.table.character_ids[character.code] >= 0:
                 self.append(self.table.character_ids[character.code])
             else:
-                for byte in range(at, at + character.size):
-                    if self.table.byte_ids[word[byte]] >= 0:
-                        self.append(self.table.byte_ids[word[byte]])
+                self.append_bytes(word + at, character.size)
             at += character.size
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def append_bytes(self, text: Text, size: Size) -> cython.void:
+        for at in range(size):
+            if self.table.byte_ids[text[at]] >= 0:
+                self.append(self.table.byte_ids[text[at]])
 
     @cython.cfunc
     @cython.inline

@@ -14,13 +14,17 @@ def segmenter_maker(vocabulary: Vocabulary) -> Callable[[], BpeSegmenter]:
 
 
 def merge_table(vocabulary: Vocabulary) -> MergeTable:
-    character_ids: dict[int, int] = {}
-    if not vocabulary.rules.byte_level:  # which starts from bytes even where a character is a piece
-        for piece, id_ in vocabulary.ids_of_kind(Kind.TEXT).items():
-            if len(piece) <= 4 and len(text := piece.decode()) == 1:
-                character_ids[ord(text)] = id_
     whole_words = vocabulary.ids_of_kind(Kind.TEXT) if vocabulary.ignore_merges else {}
-    return MergeTable(vocabulary.merges, character_ids, vocabulary.byte_ids(), whole_words)
+    # A byte-level model starts from bytes even where a character is a piece.
+    characters = {} if vocabulary.rules.byte_level else character_ids(vocabulary)
+    return MergeTable(vocabulary.merges, characters, vocabulary.byte_ids(), whole_words)
+
+
+def character_ids(vocabulary: Vocabulary) -> dict[int, int]:
+    """By code point."""
+    pieces = vocabulary.ids_of_kind(Kind.TEXT).items()
+    short = ((piece.decode(), id_) for piece, id_ in pieces if len(piece) <= 4)
+    return {ord(text): id_ for text, id_ in short if len(text) == 1}
 
 
 def dropout_segmenter(vocabulary: Vocabulary, dropout: float, state: int) -> DropoutSegmenter:

@@ -12,7 +12,11 @@ from cython.cimports.tokwb.kernel._segmenter import IN_DOUBT, Run, Segmenter
 from cython.cimports.tokwb.kernel._trie import Node, Trie
 from cython.cimports.tokwb.kernel.primitives import Size, Text, character_at
 
+from tokwb import limits
+
 AS_BYTES = cython.declare(cython.const[int32_t], -1)
+LARGEST_SUM = cython.declare(cython.const[cython.double], 100_000)
+LONGEST_PIECE = cython.declare(Size, limits.MAX_PIECE_BYTES)
 
 # The best path found so far to one byte position: its score, the next best's, and its last step.
 Path = cython.struct(score=cython.double, runner_up=cython.double, start=int32_t, piece=int32_t)
@@ -21,12 +25,16 @@ Path = cython.struct(score=cython.double, runner_up=cython.double, start=int32_t
 @cython.final
 @cython.cclass
 class ScoreTable:
-    """Never changes once made, so threads share it."""
+    """Never changes once made, so threads share it.
+
+    With `is_single`, sums are rounded to 32 bits as sentencepiece's are, and so break ties alike.
+    """
 
     trie: Trie
     scores: vector[cython.double]  # by id + 1; before them, what no piece at all scores
     byte_ids: vector[int32_t]
     fallback_score: cython.double
+    is_single: cython.bint
 
     def __init__(
         self,
@@ -34,11 +42,20 @@ class ScoreTable:
         scores: Sequence[float],
         byte_ids: Sequence[int],
         fallback_score: float,
+        is_single: bool = False,
     ) -> None:
         self.trie = Trie(piece_ids)
         self.scores = [-INFINITY, *scores]
         self.byte_ids = byte_ids
-        self.fallback_score = fallback_score
+        self.is_single = is_single
+        self.fallback_score = self.rounded(fallback_score)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def rounded(self, score: cython.double) -> cython.double:
+        return cython.cast(cython.float, score) if self.is_single else score
 
 
 @cython.final
@@ -71,6 +88,8 @@ class UnigramSegmenter(Segmenter):
         start: int32_t = 0
         while start < size:
             next_start: int32_t = start + character_at(word + start).size
+            if self.table.is_single and abs(self.paths[start].score) > LARGEST_SUM:
+                self.count_from(start, size)
             self.step_from(word, start, next_start, size)
             start = next_start
         self.walk_back(word, size)
@@ -121,11 +140,21 @@ class UnigramSegmenter(Segmenter):
     ) -> cython.void:
         """A tie keeps the earlier offer, and so the longer last piece, as other libraries do."""
         path: cython.pointer[Path] = cython.address(self.paths[end])
+        score = self.table.rounded(score)
         better: int32_t = -cython.cast(int32_t, score > path.score)  # all ones, or zero
         path.start ^= (path.start ^ start) & better
         path.piece ^= (path.piece ^ piece) & better
         path.runner_up = max(path.runner_up, min(path.score, score))
         path.score = max(path.score, score)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def count_from(self, start: int32_t, size: Size) -> cython.void:
+        """Make the score at `start` zero, as sentencepiece does before its sums grow too coarse."""
+        offset: cython.double = self.paths[start].score
+        for at in range(start, min(size, start + LONGEST_PIECE) + 1):
+            self.paths[at].score = self.table.rounded(self.paths[at].score - offset)
 
     @cython.cfunc
     @cython.nogil

@@ -25,10 +25,10 @@ from tokwb.formats.gguf.header import (
 )
 from tokwb.formats.gguf.pre_tokenizers import PRE_TOKENIZERS
 from tokwb.formats.gguf.reader import ID_KEYS, PHI3_UNSTRIPPED, GgufVocabulary
-from tokwb.formats.huggingface.document import tokens_of
+from tokwb.formats.huggingface.document import load_library, tokens_of
 from tokwb.formats.huggingface.reader import STRIPS_ACCENTS
 from tokwb.formats.huggingface.settings import chat_templates_of, settings_of
-from tokwb.formats.huggingface.tokenizer import JsonTokenizer, load_library
+from tokwb.formats.huggingface.tokenizer import JsonTokenizer
 from tokwb.formats.huggingface.writer import content_of, merges_in_order
 from tokwb.formats.json_files import Document
 from tokwb.formats.libraries import library_errors

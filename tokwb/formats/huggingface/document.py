@@ -1,16 +1,22 @@
 """A parsed tokenizer.json, and how it spells tokens. The reader, runner and editor share both."""
 
 import json
+from array import array
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
+from operator import itemgetter
 from typing import Any, Self
+
+import tokenizers
 
 from tokwb.algorithms.table import algorithm_of
 from tokwb.errors import TokwbError
 from tokwb.formats.foreign import SPACE_MARK
 from tokwb.formats.json_files import Document
+from tokwb.formats.libraries import library_errors
 from tokwb.limits import MAX_VOCAB_SIZE
 from tokwb.text.notation import show_byte
 from tokwb.vocabulary import EMPTY_TOKEN, Kind, Merge, Vocabulary
@@ -108,6 +114,32 @@ def id_count(ids: Iterable[int]) -> int:
     return size
 
 
+def load_library(text: str) -> Any:
+    """Load a tokenizer.json into its library."""
+    with library_errors("tokenizers cannot read it", may_panic=True):
+        return tokenizers.Tokenizer.from_str(text)
+
+
+class ListedMerges:
+    """A file's merges, as columns of ids. Of a pair that is listed twice, the later rank holds."""
+
+    def __init__(self, merges: list[Any], ids: Mapping[str, int], prefix: str) -> None:
+        if merges and isinstance(merges[0], str):  # older files spell a merge "a b"
+            merges = [line.split(" ") for line in merges if not line.startswith("#version")]
+        self.lefts = [ids[left] for left, _ in merges]
+        self.rights = [ids[right] for _, right in merges]
+        self.results = [ids[left + right[len(prefix) :]] for left, right in merges]
+
+    def latest_first(self) -> Iterator[tuple[int, int, int, int]]:
+        """The fields of a `Merge` for each line."""
+        columns = range(len(self.lefts)), self.lefts, self.rights, self.results
+        return zip(*map(reversed, columns), strict=True)
+
+    def __iter__(self) -> Iterator[Merge]:
+        distinct = dict.fromkeys(merge[1:] for merge in self.latest_first())
+        return (Merge(rank, *merge) for rank, merge in enumerate(reversed(distinct)))
+
+
 @dataclass(frozen=True)
 class TokenizerJson:
     """The content of a tokenizer.json, with every field present and in today's spelling."""
@@ -117,24 +149,36 @@ class TokenizerJson:
     listed: Mapping[int, str]
     """The model's own tokens, by id."""
     scores: Sequence[float] = ()
-    merges: Sequence[Merge] = ()
+    merges: Iterable[Merge] = ()
 
     @classmethod
-    def parse(cls, model: Document, library: Any) -> Self:
-        """`library` has loaded and so checked the file, whose `"model"` is `model`."""
-        # With an empty model in its place, the library quickly spells out all the rest.
-        loaded, library.model = library.model, type(library.model)()
+    def parse(cls, file: Document) -> tuple[Self, Any]:
+        """Also gives the library's tokenizer without its vocabulary, which takes no time to load.
+
+        A faulty vocabulary raises whatever Python does. The library can say what is wrong with it.
+        """
+        model = {"unk_id": None} | file["model"]
+        emptied = {key: type(model[key])() for key in ("vocab", "merges") if key in model}
+        library = load_library(json.dumps(file | {"model": model | emptied | {"unk_id": None}}))
         stages = json.loads(library.to_str())
-        library.model = loaded
-        given: Document = {"unk_id": None} | model
-        options = {name: given.get(name, default) for name, default in stages["model"].items()}
+        options = {name: model.get(name, default) for name, default in stages["model"].items()}
         stages["model"], vocab, merges = options, options.pop("vocab"), options.pop("merges", [])
         if isinstance(vocab, list):
             listed = {id_: token for id_, (token, _) in enumerate(vocab)}
-            return cls(stages, listed, scores=[float(score) for _, score in vocab])
-        listed = {id_: token for token, id_ in vocab.items()}
-        prefix = options.get("continuing_subword_prefix") or ""
-        return cls(stages, listed, merges=_read_merges(merges, vocab, prefix))
+            ids = {token: id_ for id_, token in listed.items()}
+            document = cls(stages, listed, scores=[float(score) for _, score in vocab])
+        else:
+            ids, listed = vocab, dict(zip(array("I", vocab.values()), vocab, strict=True))
+            prefix = options.get("continuing_subword_prefix") or ""
+            document = cls(stages, listed, merges=ListedMerges(merges, vocab, prefix))
+        "".join(ids).encode()  # each token is a string, and has no lone surrogate
+        # Whatever id the file gives an added token, it gets the model's, or else the next one.
+        free_ids, added = count(len(vocab)), stages["added_tokens"]
+        for token in added:
+            token["id"] = ids[token["content"]] if token["content"] in ids else next(free_ids)
+        added.sort(key=itemgetter("id"))
+        id_count([*listed, *document.added])
+        return document, library
 
     def to_json(self) -> Document:
         """The inverse of `parse`."""
@@ -198,13 +242,3 @@ def _flattened(steps: Iterable[Document | None]) -> list[Document]:
         members = step.get("normalizers") or step.get("pretokenizers") or step.get("processors", [])
         flat += _flattened(members) if step["type"] == "Sequence" else [step]
     return flat
-
-
-def _read_merges(merges: list[Any], ids: Mapping[str, int], prefix: str) -> tuple[Merge, ...]:
-    """Older files spell a merge `"a b"`. Of a pair that is listed twice, the later rank holds."""
-    if merges and isinstance(merges[0], str):
-        merges = [line.split(" ") for line in merges if not line.startswith("#version")]
-    last_first = dict.fromkeys(
-        (ids[left], ids[right], ids[left + right[len(prefix) :]]) for left, right in merges[::-1]
-    )
-    return tuple(Merge(rank, *merge) for rank, merge in enumerate(reversed(last_first)))

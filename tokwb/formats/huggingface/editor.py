@@ -10,8 +10,8 @@ from typing import Any
 
 from tokwb.errors import TokwbError
 from tokwb.formats.editor import Edit, Editor
-from tokwb.formats.huggingface.document import Spelling, TokenizerJson
-from tokwb.formats.huggingface.tokenizer import JsonTokenizer, load_library
+from tokwb.formats.huggingface.document import Spelling, TokenizerJson, load_library
+from tokwb.formats.huggingface.tokenizer import JsonTokenizer
 from tokwb.formats.json_files import dump
 from tokwb.formats.sentencepiece.editor import edited_alike, models_beside
 from tokwb.formats.word_rules import PreTokenizer, counting_rules, limit_splitter

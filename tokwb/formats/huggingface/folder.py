@@ -11,10 +11,12 @@ from tokwb.errors import TokwbError
 from tokwb.formats.foreign import ForeignTokenizer, Limit, description_of, stored_file
 from tokwb.formats.huggingface.auto_tokenizer import (
     auto_tokenizer,
+    class_drops_digits,
     class_family,
     class_keeps_steps,
     overriding_setting,
 )
+from tokwb.formats.huggingface.document import load_library
 from tokwb.formats.huggingface.settings import (
     CONFIG_FILE,
     JSON_FILE,
@@ -27,7 +29,7 @@ from tokwb.formats.huggingface.settings import (
     plain_config,
     settings_of,
 )
-from tokwb.formats.huggingface.tokenizer import JsonTokenizer, load_library
+from tokwb.formats.huggingface.tokenizer import JsonTokenizer
 from tokwb.formats.huggingface.writer import content_of, encode_with, export_run_by
 from tokwb.formats.json_files import Document, dump
 from tokwb.formats.libraries import hushed, library_errors
@@ -88,7 +90,7 @@ def _what_could_change_ids(own: Tokenizer, settings: FolderSettings) -> str | No
         return next((f"the added token {t!r}" for t in named if own.id_of(t) is None), None)
     if setting := overriding_setting(own.document, settings):
         return f"{setting} in its settings"
-    if own.description.remarks or class_keeps_steps(own.document, settings):
+    if class_drops_digits(own.document, settings) or class_keeps_steps(own.document, settings):
         return None
     return f"its class ({settings.tokenizer_class})"
 

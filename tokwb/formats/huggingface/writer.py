@@ -27,9 +27,8 @@ from tokwb.formats.foreign import (
     stored_file,
     unicode_limits,
 )
-from tokwb.formats.huggingface.document import OUT_OF_REACH, tokens_of
+from tokwb.formats.huggingface.document import OUT_OF_REACH, load_library, tokens_of
 from tokwb.formats.huggingface.settings import JSON_FILE, settings_of, text_layout
-from tokwb.formats.huggingface.tokenizer import load_library
 from tokwb.formats.libraries import library_errors
 from tokwb.formats.table import Export, Request
 from tokwb.formats.verification import check_cuts_in_tokenizers, imported

@@ -1,19 +1,25 @@
 """A `.model` file, run by sentencepiece."""
 
 from bisect import bisect_right
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 from sentencepiece import SentencePieceProcessor
 
 from tokwb.errors import TokwbError
-from tokwb.formats.foreign import SPACE_MARK, ForeignTokenizer
+from tokwb.formats.foreign import SPACE_MARK, Description, ForeignTokenizer
 from tokwb.formats.huggingface.settings import NO_SETTINGS, FolderSettings
 from tokwb.formats.sentencepiece.reader import describe, schema
 from tokwb.formats.table import ModelFile
 from tokwb.text.normalizing import check_text
+from tokwb.tokenizer.encoders import Encoders
+from tokwb.tokenizer.pipeline import UnsupportedError
 from tokwb.tokenizer.protocol import Span
 from tokwb.vocabulary import Kind
+
+LEAST_CHARACTERS = 300_000
+"""The library is loaded anyway, so it encodes this much before our tables are worth building."""
 
 
 class SentencePieceTokenizer(ForeignTokenizer):
@@ -26,9 +32,27 @@ class SentencePieceTokenizer(ForeignTokenizer):
             if "ParseFromArray" in cause:
                 cause = "it is cut off, or is another kind of file"
             raise TokwbError(f"sentencepiece cannot read it: {cause}") from None
-        super().__init__(describe(content, settings), name, {"sentencepiece": content}, settings)
+        super().__init__(name, {"sentencepiece": content}, settings)
+        self.description = self._describe()  # which finds what damage the library lets by
+        self._characters_given = 0
 
-    def _encode_plain(self, text: str, prefix_space: bool) -> list[int]:
+    def _describe(self) -> Description:
+        return describe(self.files["sentencepiece"], self.settings)
+
+    def _encoders_for(self, texts: list[str]) -> Encoders | None:
+        if self._characters_given < LEAST_CHARACTERS:
+            self._characters_given += sum(len(text) for text in texts if isinstance(text, str))
+        return self._encoders if self._characters_given >= LEAST_CHARACTERS else None
+
+    @cached_property
+    def _encoders(self) -> Encoders | None:
+        from tokwb.formats.sentencepiece.running import kernel_run
+
+        with suppress(UnsupportedError):
+            return kernel_run(self.files["sentencepiece"], self.vocabulary, self._by_library)
+        return None
+
+    def _by_library(self, text: str, prefix_space: bool = True) -> list[int]:
         check_text(text)
         ids: list[int] = self._library_for(text, prefix_space).encode(text)
         return ids

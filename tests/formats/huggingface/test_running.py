@@ -1,21 +1,21 @@
-"""Our kernels take over from `tokenizers` after enough text, and no id changes."""
+"""Our kernels run a tokenizer.json, and give the ids of `tokenizers`."""
 
+import json
 import random
+from functools import cache
 
 import numpy as np
 import pytest
-import regex
 import tokenizers
+from sentencepiece import SentencePieceNormalizer, sentencepiece_model_pb2
 from tokenizers import Regex, models, normalizers, pre_tokenizers as cutters, trainers
 
 import tokwb
 from tokwb.formats import verification
 from tokwb.formats.foreign import reference_ids
-from tokwb.formats.huggingface import tokenizer as json_tokenizer
 from tokwb.formats.huggingface.document import read_bytes, spell_bytes
 from tokwb.formats.huggingface.tokenizer import JsonTokenizer
 from tokwb.formats.verification import AWKWARD_TEXTS
-from tokwb.text.character_sets import PATTERN_SETS, assigned_planes
 from tokwb.text.patterns import NAMED_PATTERNS, digit_groups, with_digit_groups
 from tokwb.tokenizer.making import make_tokenizer
 
@@ -42,6 +42,26 @@ def bert(lowercase):
     return library, trainers.WordPieceTrainer(vocab_size=900, special_tokens=["[UNK]", "[MASK]"])
 
 
+@cache
+def charsmap():
+    spec = SentencePieceNormalizer(rule_name="nmt_nfkc").serialized_normalizer_spec()
+    return sentencepiece_model_pb2.NormalizerSpec.FromString(spec).precompiled_charsmap
+
+
+def t5():
+    library = tokenizers.Tokenizer(models.Unigram())
+    library.normalizer = normalizers.Precompiled(charsmap())
+    library.pre_tokenizer = cutters.Sequence([cutters.WhitespaceSplit(), cutters.Metaspace()])
+    settings = {"special_tokens": ["<unk>", "</s>"], "unk_token": "<unk>"}
+    return library, trainers.UnigramTrainer(vocab_size=900, **settings)
+
+
+def mistral():
+    library = tokenizers.Tokenizer(models.BPE(unk_token="<unk>", fuse_unk=True))
+    library.pre_tokenizer = cutters.Metaspace(prepend_scheme="first", split=False)
+    return library, trainers.BpeTrainer(vocab_size=900, special_tokens=["<unk>"])
+
+
 PIPELINES = {
     "gpt2": byte_level,
     "smollm2": lambda: byte_level(cutters.Digits(individual_digits=True)),
@@ -49,6 +69,8 @@ PIPELINES = {
     "qwen": lambda: byte_level(pattern="qwen", nfc=True),
     "cased bert": lambda: bert(False),
     "uncased bert": lambda: bert(True),
+    "t5": t5,
+    "mistral": mistral,
 }
 
 
@@ -58,8 +80,7 @@ def lines(prose, scripts):
 
 
 @pytest.fixture
-def loaded(request, lines, tmp_path, monkeypatch):
-    monkeypatch.setattr(json_tokenizer, "LEAST_CHARACTERS", 0)
+def loaded(request, lines, tmp_path):
     library, trainer = PIPELINES[request.param]()
     library.train_from_iterator(lines, trainer)
     if request.param == "qwen":
@@ -68,49 +89,45 @@ def loaded(request, lines, tmp_path, monkeypatch):
     return tokwb.load(tmp_path / "tokenizer.json")
 
 
-@pytest.mark.parametrize("loaded", list(PIPELINES)[:-1], indirect=True)
-def test_the_ids_are_the_librarys_before_and_after(loaded, lines):
-    texts = [*LATELY_ADDED, *lines, *AWKWARD_TEXTS, *LATELY_ADDED, "[MASK] [UNK]"]
+@pytest.mark.parametrize("loaded", PIPELINES, indirect=True)
+def test_ordinary_text_needs_neither_the_librarys_model_nor_a_description(loaded, lines):
+    rows = loaded.encode_batch(lines + LATELY_ADDED)
+    assert loaded.encode_batch(lines + LATELY_ADDED, allow_special=True) == rows
+    assert not {"_library", "_reading_special", "description"} & vars(loaded).keys()
+    assert rows == reference_ids(loaded, lines + LATELY_ADDED, 1)
+
+
+@pytest.mark.parametrize("loaded", PIPELINES, indirect=True)
+def test_every_way_to_encode_gives_the_librarys_ids(loaded, lines):
+    texts = [
+        *LATELY_ADDED,
+        *lines,
+        *AWKWARD_TEXTS,
+        "[MASK] [UNK] <unk></s> a▁b",
+        "a" + "\u0301" * 99,
+    ]
     expected = reference_ids(loaded, texts, 1)
-    assert loaded.encode(texts[0]) == expected[0]
-    assert loaded._takeover is None
-    assert loaded.encode_batch(texts * 2) == expected * 2
-    assert loaded._takeover is not None
+    assert loaded.encode_batch(texts * 20, threads=2) == expected * 20
     assert list(map(loaded.encode, texts)) == expected
     assert list(map(loaded.encode, np.array(LATELY_ADDED))) == expected[:3]
     assert loaded.encode_batch(np.array(LATELY_ADDED)) == expected[:3]
     ids, offsets = loaded.encode_flat(texts)
     assert [ids[offsets[at] : offsets[at + 1]].tolist() for at in range(len(texts))] == expected
+    block = b"".join(b"\xff" + text.encode() for text in texts)
+    assert np.array_equal(loaded._encode_block(block)[0], ids)
     with pytest.raises(tokwb.TokwbError, match="text 1 has a lone surrogate"):
         loaded.encode_flat(["a", "\ud800"])
     with pytest.raises(tokwb.TokwbError, match="must be a string, not int"):
         loaded.encode(3)
 
 
-@pytest.mark.parametrize("loaded", ["uncased bert"], indirect=True)
-def test_a_pipeline_that_we_cannot_run_stays_with_its_library(loaded, lines):
-    loaded.encode_batch(lines * 3)
-    assert loaded._takeover is None
-
-
-def settled_characters():
-    left = json_tokenizer.unsettled_characters()
-    return "".join(c for _, plane in assigned_planes() for c in plane if not left[ord(c)])
-
-
-def test_every_settled_character_is_in_the_same_sets_for_the_library():
-    characters = settled_characters()
-    assert set("\xa0é語Жकि😀🫠") <= set(characters)
-    for members in PATTERN_SETS:
-        others = cutters.Split(Regex(members), "removed").pre_tokenize_str(characters)
-        assert "".join(run for run, _ in others) == regex.sub(members, "", characters)
-
-
-def test_every_settled_character_normalizes_alike():
-    from unicodedata import normalize
-
-    text = "".join(f"a{character}\u0323" for character in settled_characters())
-    assert normalizers.NFC().normalize_str(text) == normalize("NFC", text)
+@pytest.mark.slow
+@pytest.mark.parametrize("loaded", PIPELINES, indirect=True)
+def test_every_code_point_gives_the_librarys_ids(loaded):
+    codes = [*range(0xD800), *range(0xE000, 0x110000)]
+    contexts = ["a{0}\u0301 {0}ª\u0323".format(chr(code)) for code in codes]
+    texts = [" ".join(contexts[at : at + 16]) for at in range(0, len(codes), 16)]
+    assert loaded.encode_batch(texts) == reference_ids(loaded, texts, None)
 
 
 # Random tokenizers over a few characters, so that tokens meet and overlap often.
@@ -119,6 +136,9 @@ TOKEN_CHARACTERS = "aab <>1\n"
 ODD_CHARACTERS = "ĠéK\u212a#語"
 FRAGMENTS = [
     *"abAK12٢ <>.'#/_\n\r\t\0é語ก😀\xa0\x85\u2028\u200d\u0301\u093e\u212a",
+    *"▁\u3000\ufeffｶﾞª\u094dक\u1100\u1161가ㄱİ\u0600＜",
+    "\r\n",
+    "  ",
     "'s",
     "'LL",
     "123",
@@ -159,9 +179,9 @@ def random_bpe(rng, pattern, tokens):
     groups = cutters.Split(Regex(digit_groups(rng.randint(1, 3))), "isolated")
     steps = rng.choice([[], [], [cutters.Digits(individual_digits=True)], [groups]])
     steps += [cutters.Split(Regex(pattern), "isolated")] if pattern else []
-    spell = cutters.ByteLevel(add_prefix_space=False, use_regex=not pattern)
+    spell = cutters.ByteLevel(add_prefix_space=rng.random() < 0.2, use_regex=not pattern)
     library.pre_tokenizer = cutters.Sequence([*steps, spell])
-    library.normalizer = rng.choice([None, normalizers.NFC()])
+    library.normalizer = rng.choice([None, normalizers.NFC(), random_clusters(rng)])
     return library
 
 
@@ -170,7 +190,58 @@ def random_wordpiece(rng, tokens):
     pieces = ["[UNK]", *words, *(f"##{word}" for word in words if rng.random() < 0.7)]
     ids = {piece: id_ for id_, piece in enumerate(dict.fromkeys(pieces))}
     library, _ = bert(False)
+    flags = [rng.random() < 0.7 for _ in range(4)]
+    library.normalizer = rng.choice([library.normalizer, normalizers.BertNormalizer(*flags)])
     library.model = models.WordPiece(ids, unk_token="[UNK]")
+    return library
+
+
+def random_clusters(rng):
+    kinds = ["NFC", "NFD", "NFKC", "NFKD", "Lowercase", "Nmt", "StripAccents", "BertNormalizer"]
+    steps = [getattr(normalizers, kind)() for kind in rng.sample(kinds, rng.randint(0, 2))]
+    if rng.random() < 0.3:
+        steps.insert(rng.randint(0, len(steps)), normalizers.Precompiled(charsmap()))
+    return normalizers.Sequence(steps)
+
+
+def random_spaced(rng, is_bpe, tokens):
+    """A model of characters, with any of the ways to treat spaces."""
+    mark = rng.choice("▁▁▁ ")
+    spelled = [
+        random_text(rng, tokens).replace(" ", rng.choice([mark] * 9 + [" "])) for _ in range(60)
+    ]
+    pieces = ["<unk>", *(char for char in sorted({mark, *"".join(spelled)}) if rng.random() < 0.9)]
+    if falls_back := rng.random() < 0.5:
+        pieces += [f"<0x{byte:02X}>" for byte in range(256)]
+    merges = []
+    for text in spelled:
+        for end in range(2, min(len(text), 5) + 1):
+            if {text[: end - 1], text[end - 1]} <= {*pieces} and text[:end] not in pieces:
+                merges.append((text[: end - 1], text[end - 1]))
+                pieces.append(text[:end])
+    pieces = list(dict.fromkeys(pieces + [token for token in tokens if rng.random() < 0.5]))
+    if is_bpe:
+        ids, fuses = {piece: id_ for id_, piece in enumerate(pieces)}, rng.random() < 0.5
+        model = models.BPE(ids, merges, unk_token="<unk>", fuse_unk=fuses, byte_fallback=falls_back)
+    else:
+        score = rng.choice(
+            [lambda: float(np.float32(-9 * rng.random())), lambda: -rng.randint(1, 9)]
+        )
+        model = models.Unigram([(piece, score()) for piece in pieces], 0, falls_back)
+    library = tokenizers.Tokenizer(model)
+    steps = [
+        random_clusters(rng),
+        normalizers.Strip(rng.random() < 0.5, rng.random() < 0.5),
+        normalizers.Replace(Regex(" {2,}"), rng.choice([" ", mark])),
+        normalizers.Prepend(mark),
+        normalizers.Replace(" ", mark),
+    ]
+    library.normalizer = normalizers.Sequence([step for step in steps if rng.random() < 0.4])
+    scheme = rng.choice(["always", "always", "first", "never"])
+    metaspace = cutters.Metaspace(mark, scheme, rng.random() < 0.7)
+    by_words, no_split = cutters.WhitespaceSplit(), cutters.Split(" ", "merged_with_previous")
+    steps = rng.choice([[], [no_split], [metaspace], [metaspace], [by_words, metaspace]])
+    library.pre_tokenizer = cutters.Sequence(steps)
     return library
 
 
@@ -179,49 +250,70 @@ def random_tokenizer(rng, layout):
     tokens = list(dict.fromkeys(random_word(rng, characters) for _ in range(rng.randint(1, 4))))
     if is_bert := layout == "bert":
         tokens = [f"<{token}>" if rng.random() < 0.7 else token for token in tokens]
-    library = random_wordpiece(rng, tokens) if is_bert else random_bpe(rng, LAYOUTS[layout], tokens)
+        library = random_wordpiece(rng, tokens)
+    elif layout in ("spaced BPE", "unigram"):
+        library = random_spaced(rng, layout != "unigram", tokens)
+    else:
+        library = random_bpe(rng, PATTERNS[layout], tokens)
     for token in tokens:
         flags = {flag: rng.random() < 0.04 for flag in ("lstrip", "rstrip", "single_word")}
         flags |= {"normalized": rng.random() < 0.5, "special": rng.random() < 0.5 + 0.4 * is_bert}
-        library.add_tokens([tokenizers.AddedToken(token, **flags)])
-    return library, tokens
+        is_lost = library.normalizer and not library.normalizer.normalize_str(token)
+        library.add_tokens([] if is_lost else [tokenizers.AddedToken(token, **flags)])
+    return library.to_str(), [*tokens, "<unk>"]
 
 
-LAYOUTS = {
+PATTERNS = {
     "ByteLevel's own": None,
     **NAMED_PATTERNS,
     "qwen3.5 in threes": with_digit_groups(NAMED_PATTERNS["qwen3.5"], 3),
-    "bert": None,
 }
-SEEDS = range(30)
+SEEDS = {**dict.fromkeys(PATTERNS, range(16)), "bert": range(30)}
+SEEDS |= dict.fromkeys(["spaced BPE", "unigram"], range(80))
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
-def test_random_tokenizers_keep_the_librarys_ids(layout, monkeypatch):
-    monkeypatch.setattr(json_tokenizer, "LEAST_CHARACTERS", 0)
-    monkeypatch.setattr(json_tokenizer, "CHARACTERS_PER_PIECE", 0)
-    taken_over = 0
-    for seed in SEEDS:
+@pytest.mark.parametrize("layout", SEEDS)
+def test_random_tokenizers_keep_the_librarys_ids(layout):
+    on_kernels = 0
+    for seed in SEEDS[layout]:
         rng = random.Random(f"{layout} {seed}")
-        library, tokens = random_tokenizer(rng, layout)
-        tokenizer = JsonTokenizer(library.to_str(), "random")
-        texts = [random_text(rng, tokens) for _ in range(150)]
-        rows = tokenizer.encode_batch(texts, threads=1)
-        if tokenizer._takeover is None:
+        content, tokens = random_tokenizer(rng, layout)
+        library, tokenizer = (
+            tokenizers.Tokenizer.from_str(content),
+            JsonTokenizer(content, "random"),
+        )
+        assert (
+            tokenizer.document.stages["added_tokens"]
+            == json.loads(library.to_str())["added_tokens"]
+        )
+        if tokenizer._plain is None:
             continue
-        taken_over += 1
-        imported = make_tokenizer(verification.imported(tokenizer)[0], "imported")
-        reading_special = [library.encode(text).ids for text in texts]
-        assert tokenizer.encode_batch(texts, allow_special=True) == reading_special, seed
-        keeps_flags = not tokenizer.description.limits and layout != "bert"
-        for text, row, expected in zip(
-            texts, rows, reference_ids(tokenizer, texts, 1), strict=True
+        on_kernels += 1
+        texts = [random_text(rng, tokens) for _ in range(100)]
+        reading_special = [row.ids for row in library.encode_batch_fast(texts)]
+        for text, special, plain in zip(
+            texts, reading_special, reference_ids(tokenizer, texts, 1), strict=True
         ):
-            assert row == tokenizer.encode(text) == expected, (seed, text)
-            if keeps_flags:
-                ids = library.encode(text).ids
-                assert imported.encode(text, allow_special=True) == ids, (seed, text)
-    assert 4 <= taken_over < len(SEEDS)
+            assert tokenizer.encode(text, allow_special=True) == special, (seed, text)
+            assert tokenizer.encode(text) == plain, (seed, text)
+        description = tokenizer.description
+        if layout in PATTERNS and not (description.obstacles or description.limits):
+            imported = make_tokenizer(verification.imported(tokenizer)[0], "imported")
+            assert imported.encode_batch(texts, allow_special=True) == reading_special, seed
+    assert on_kernels > len(SEEDS[layout]) // 3
+
+
+def test_ties_are_broken_by_the_scores_that_the_library_reads():
+    """Its parser is a last bit off for some, and then the order of a sum matters."""
+    rng = random.Random(0)
+    for _ in range(20):
+        pieces = ["<unk>", "▁", "0", "00", "000"]
+        vocab = [[piece, float(np.float32(-9 - 3 * rng.random()))] for piece in pieces]
+        stages = json.loads(t5()[0].to_str()) | {"normalizer": None}
+        content = json.dumps(stages | {"model": {"unk_id": 0, "vocab": vocab}})
+        tokenizer, texts = JsonTokenizer(content, "zeros"), ["0" * size for size in range(40)]
+        assert tokenizer.encode_batch(texts) == reference_ids(tokenizer, texts, 1)
+        assert tokenizer._plain
 
 
 def with_tokens(*tokens, vocab=(), **model):
@@ -251,11 +343,12 @@ def raw(content):
     ],
     ids=["normalised and not", "inside a special token", "word-like", "outside the alphabet"],
 )
-def test_a_long_job_keeps_the_librarys_ids_and_an_import_is_refused(library, text, cause, tmp_path):
+def test_odd_added_tokens_keep_the_librarys_ids_and_an_import_is_refused(
+    library, text, cause, tmp_path
+):
     library.save(str(tmp_path / "tokenizer.json"))
     tokenizer = tokwb.load(tmp_path / "tokenizer.json")
     library.encode_special_tokens = True
-    tokenizer.encode_batch(["a" * json_tokenizer.LEAST_CHARACTERS])
     assert tokenizer.encode(text) == library.encode(text).ids
     with pytest.raises(tokwb.TokwbError, match=cause):
         tokenizer.save(tmp_path / "a.tokwb.json")
@@ -270,10 +363,11 @@ def test_a_long_job_keeps_the_librarys_ids_and_an_import_is_refused(library, tex
     ],
     ids=["pythia", "qwen with a word added", "llama3"],
 )
-def test_the_added_tokens_of_published_models_keep_our_encoder(library):
+def test_the_added_tokens_of_published_models_are_found_by_our_kernels(library):
     tokenizer = JsonTokenizer(library.to_str(), "published")
-    tokenizer.encode_batch(["a" * json_tokenizer.LEAST_CHARACTERS])
-    assert tokenizer._takeover is not None
+    text = "a     tool<tool_call> <|eot|><|im_end|>  b<|endoftext|>"
+    assert tokenizer.encode(text, allow_special=True) == library.encode(text).ids
+    assert "_reading_special" not in vars(tokenizer)
 
 
 def test_steps_that_no_test_covers_stay_with_the_library():
@@ -281,7 +375,6 @@ def test_steps_that_no_test_covers_stay_with_the_library():
     twice = cutters.ByteLevel(add_prefix_space=False, use_regex=False)
     library.pre_tokenizer = cutters.Sequence([library.pre_tokenizer, twice])
     tokenizer = JsonTokenizer(library.to_str(), "twice")
-    tokenizer.encode_batch(["a" * json_tokenizer.LEAST_CHARACTERS])
     assert tokenizer.encode("a é") == library.encode("a é").ids
 
 

@@ -1,0 +1,79 @@
+"""A `.model` file on our kernels, with the ids of sentencepiece."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from sentencepiece import SentencePieceNormalizer
+
+from tokwb.algorithms.bpe._segmenter import BpeSegmenter, MergeTable
+from tokwb.algorithms.bpe.segmenter import character_ids
+from tokwb.algorithms.unigram._segmenter import ScoreTable, UnigramSegmenter
+from tokwb.algorithms.unigram.segmenter import fallback_score
+from tokwb.formats.foreign import SPACE_MARK, characters_without_pieces
+from tokwb.formats.sentencepiece.reader import PieceType, schema
+from tokwb.kernel._scanner import JoinScanner
+from tokwb.kernel._word_encoder import WordEncoder
+from tokwb.limits import MAX_PIECE_BYTES
+from tokwb.text.scanning import UNCUT
+from tokwb.tokenizer.encoders import Encoders
+from tokwb.tokenizer.pipeline import ATTACHES, DECLINED, NO_TOKEN, Spacing, Steps, require
+from tokwb.vocabulary import Kind, Vocabulary, sums_exactly
+
+_SPACES_AS_THEY_ARE = dict.fromkeys(
+    ["add_dummy_prefix", "escape_whitespaces", "remove_extra_whitespaces"], False
+)
+
+
+def kernel_run(
+    content: bytes, vocabulary: Vocabulary, by_library: Callable[[str], list[int]]
+) -> Encoders:
+    """Raises `UnsupportedError` if only the library will do."""
+    model = schema.ModelProto.FromString(content)
+    spec, is_bpe = model.normalizer_spec, vocabulary.algo == "bpe"
+    require(spec.escape_whitespaces and not model.trainer_spec.treat_whitespace_as_suffix)
+    require(not any(" " in entry.piece for entry in model.pieces if entry.type == PieceType.NORMAL))
+    tidies, unknown = spec.remove_extra_whitespaces, vocabulary.kinds.index(Kind.UNKNOWN)
+    bare = schema.ModelProto(normalizer_spec=_SPACES_AS_THEY_ARE)
+    bare.normalizer_spec.precompiled_charsmap = spec.precompiled_charsmap
+    normalizer: Any = SentencePieceNormalizer(model_proto=bare.SerializeToString())
+    rules = normalizer.decompile() if spec.precompiled_charsmap else []
+    attaching = set("".join(source[1:] for source, _ in rules))
+
+    def normalize(cluster: str) -> str | None:
+        """The library's care of spaces looks at each replacement, and ours at the whole text."""
+        text: str = normalizer.normalize(cluster)
+        return None if SPACE_MARK in text or ("  " in text if tidies else not text) else text
+
+    steps = Steps(
+        normalize=normalize,
+        flags_of=lambda character: ATTACHES * (character in attaching),
+        after_normalizer=Spacing(tidies, tidies, tidies, prefix=spec.add_dummy_prefix),
+        new_words=_words_maker(vocabulary, vocabulary.byte_ids() or [unknown] * 256),
+        fused_id=NO_TOKEN if model.trainer_spec.byte_fallback else unknown,
+        id_count=len(vocabulary),
+    )
+    # User-defined symbols are not normalised. BPE keeps them whole, and unigram favours them.
+    types = enumerate(entry.type for entry in model.pieces)
+    symbols = [id_ for id_, type_ in types if type_ == PieceType.USER_DEFINED]
+    require(not any(" " in model.pieces[id_].piece for id_ in symbols))
+    raw = {model.pieces[id_].piece.encode(): DECLINED for id_ in symbols if rules}
+    normalized = {vocabulary.pieces[id_]: id_ if is_bpe else DECLINED for id_ in symbols}
+    return steps.encoders(raw, normalized, by_library)
+
+
+def _words_maker(vocabulary: Vocabulary, byte_ids: list[int]) -> Callable[[], WordEncoder]:
+    pieces = vocabulary.ids_of_kind(Kind.TEXT)
+    new_segmenter: Callable[[], object]
+    require(b" " in pieces and max(map(len, pieces)) <= MAX_PIECE_BYTES)
+    if vocabulary.algo == "bpe":
+        require(Kind.UNUSED not in vocabulary.kinds and not characters_without_pieces(vocabulary))
+        merges = MergeTable(vocabulary.merges, character_ids(vocabulary), byte_ids, {})
+        scanner, new_segmenter = JoinScanner(pieces, False), partial(BpeSegmenter, merges)
+    else:
+        require(vocabulary.algo == "unigram")
+        scores = ScoreTable(pieces, vocabulary.scores, byte_ids, fallback_score(vocabulary), True)
+        # Sums that are rounded depend on where they start, which is the start of the text.
+        scanner = JoinScanner(pieces, False) if sums_exactly(vocabulary.scores) else UNCUT
+        new_segmenter = partial(UnigramSegmenter, scores)
+    return lambda: WordEncoder(scanner, new_segmenter(), vocabulary.pieces)
