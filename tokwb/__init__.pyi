@@ -47,6 +47,7 @@ from .evaluation.records import (
 )
 from .formats.bulk_encoding import encode_files as encode_files
 from .formats.conversion import Conversion as Conversion, convert as convert
+from .formats.huggingface.speeding import speed_up as speed_up
 from .formats.loading import decode as decode, encode as encode, load as load, segment as segment
 from .formats.pickling import restore as restore
 from .formats.sampling import sampler as sampler
