@@ -281,6 +281,14 @@ def test_it_saves_the_files_of_its_source(bert, lines, tmp_path):
     assert faster.from_pretrained(tmp_path / "faster")(lines) == bert(lines)
 
 
+def test_short_calls_stay_with_the_library_the_more_tokens_are_added(bert, monkeypatch):
+    monkeypatch.setattr(speeding, "LEAST_CHARACTERS", 100)
+    faster = tokwb.speed_up(bert)
+    faster.add_tokens([f"<{number}>" for number in range(1000)])
+    calls = [is_ours(faster("a " * words)) for words in (49, 100, 99)]
+    assert calls == [False, True, False]
+
+
 def test_threads_share_one(bert, lines):
     faster = tokwb.speed_up(bert)
     with ThreadPoolExecutor(4) as pool:

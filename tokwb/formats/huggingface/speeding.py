@@ -11,8 +11,8 @@ import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, cached_property, partial, reduce
-from itertools import accumulate, chain, pairwise, repeat
-from operator import iadd, mul
+from itertools import accumulate, chain, groupby, pairwise, repeat
+from operator import iadd, itemgetter, mul
 from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary
 
@@ -27,7 +27,7 @@ from tokwb.formats.libraries import library_errors
 Source = TypeVar("Source")
 
 LEAST_CHARACTERS = 2_000
-"""The library encodes fewer in about the time that it takes to look for changes to it."""
+"""The library encodes these in about the time of a look for changes, with 1,000 added tokens."""
 _TEXT_IDS = (2**32 - 2, 2**32 - 1)
 """The ids that stand for the first and second text among a row's parts."""
 _COLUMNS = ("token_type_ids", "attention_mask", "special_tokens_mask")
@@ -103,15 +103,17 @@ class _SpedUp:
         options = {name: value for name, value in given.items() if value is not None}
         asked = {"split_special_tokens": self.split_special_tokens} | options
         is_ours = all(name in _OWN_OPTIONS or not value for name, value in asked.items())
+        last = _SNAPSHOTS.get(self)
+        least = LEAST_CHARACTERS * (1 + (len(last.added) // 1000 if last else 0))
         # `tokenize` gives no strategies, and needs the library's own result.
-        if is_ours and set(options) >= _STRATEGIES and (sides := _sides(text, text_pair)):
+        if is_ours and set(options) >= _STRATEGIES and (sides := _sides(text, text_pair, least)):
             with suppress(TokwbError):  # the source then gives its own result, or its own error
                 if result := _encode(self, sides, isinstance(text, str), options):
                     return result
         return super()._encode_plus(text, text_pair, **given)  # type: ignore[misc]
 
 
-def _sides(text: Any, pair: Any) -> list[Sequence[str]] | None:
+def _sides(text: Any, pair: Any, least_characters: int) -> list[Sequence[str]] | None:
     """The first texts, and any second ones. None for short, wrong or unusual input."""
     sides = [text] if pair is None else [text, pair]
     if isinstance(text, str):
@@ -121,7 +123,7 @@ def _sides(text: Any, pair: Any) -> list[Sequence[str]] | None:
     elif pair is None and all(isinstance(row, list | tuple) and len(row) == 2 for row in text):
         sides = list(zip(*text, strict=True))
     is_text = all(issubclass(kind, str) for kind in set(map(type, chain(*sides))))
-    return sides if is_text and sum(map(len, chain(*sides))) >= LEAST_CHARACTERS else None
+    return sides if is_text and sum(map(len, chain(*sides))) >= least_characters else None
 
 
 def _encode(tokenizer: Any, sides: list[Sequence[str]], is_single: bool, options: Any) -> Any:
@@ -138,10 +140,18 @@ def _encode(tokenizer: Any, sides: list[Sequence[str]], is_single: bool, options
     if tensors and not 0 < min(lengths) == max(lengths):
         return None
     usual = {*_COLUMNS[:2]} & {*tokenizer.model_input_names}
-    names = ["input_ids", *(it for it in _COLUMNS if options.get(f"return_{it}", it in usual))]
-    data = {it: (_as_matrix if tensors else _as_lists)(values[it], counts, texts) for it in names}
-    if is_single and not tensors:
-        data = {name: rows[0] for name, rows in data.items()}
+    names = [name for name in _COLUMNS if options.get(f"return_{name}", name in usual)]
+    ids = _repeated(values["input_ids"], counts)
+    for text_id, text in texts.items():
+        ids[ids == text_id] = text
+    if tensors:
+        data = {"input_ids": ids} | {name: _repeated(values[name], counts) for name in names}
+        data = {name: column.reshape(len(lengths), -1) for name, column in data.items()}
+    else:
+        spans = pairwise(accumulate(lengths, initial=0))
+        data = {"input_ids": [ids[start:end].tolist() for start, end in spans]}
+        data |= {name: _repeated_as_lists(values[name], counts) for name in names}
+        data = {name: rows[0] if is_single else rows for name, rows in data.items()}
     data |= {"length": lengths} if options.get("return_length") else {}
     tokenizer._eventual_warn_about_too_long_sequence(
         range(max(lengths)), options.get("max_length"), options.get("verbose", True)
@@ -155,9 +165,10 @@ class _Snapshot:
     def __init__(self, backend: Any, state: object) -> None:
         self.state, self.model, self.text = state, backend.model, backend.to_str()
         self.kernels, self.lock = None, threading.Lock()
+        self.added = backend.get_added_tokens_decoder()
         # If its normalizer is changed in place, the library goes on matching the old spellings.
         normalize = backend.normalizer.normalize_str if backend.normalizer is not None else str
-        added = [item for item in backend.get_added_tokens_decoder().items() if item[1].normalized]
+        added = [item for item in self.added.items() if item[1].normalized]
         if all(backend.id_to_token(id_) == normalize(token.content) for id_, token in added):
             with suppress(TokwbError):
                 self.kernels = JsonTokenizer(self.text, "tokenizer", load=_exact_library)
@@ -277,20 +288,9 @@ def _repeated(values: Sequence[int], counts: list[Any]) -> Any:
     return np.tile(values, len(counts[0])).repeat(np.column_stack(counts).ravel())
 
 
-def _as_matrix(values: Sequence[int], counts: list[Any], texts: dict[int, Any]) -> Any:
-    column = _repeated(values, counts)
-    for text_id in texts.keys() & values:
-        column[column == text_id] = texts[text_id]
-    return column.reshape(len(counts[0]), -1)
-
-
-def _as_lists(values: Sequence[int], counts: list[Any], texts: dict[int, Any]) -> Any:
-    """Repeating a list is several times as fast as reading a mask or padding from an array."""
-    parts: list[Any] = []
-    for value, lengths in zip(values, (it.tolist() for it in counts), strict=True):
-        if value in texts:
-            spans = pairwise(accumulate(lengths, initial=0))
-            parts.append([texts[value][start:end].tolist() for start, end in spans])
-        else:
-            parts.append(map(mul, repeat([value]), lengths))
+def _repeated_as_lists(values: Sequence[int], counts: list[Any]) -> list[list[int]]:
+    """The same, with a list for each row. This is several times as fast as `tolist`."""
+    runs = groupby(zip(values, counts, strict=True), itemgetter(0))
+    totals = [(value, np.sum([count for _, count in run], axis=0)) for value, run in runs]
+    parts = [map(mul, repeat([value]), total.tolist()) for value, total in totals]
     return list(reduce(partial(map, iadd), parts))
