@@ -1,7 +1,10 @@
 """JSON as the files of models hold it."""
 
 import json
+import os
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from tokwb.errors import TokwbError
@@ -9,6 +12,8 @@ from tokwb.limits import MAX_PIECE_BYTES, MAX_VOCAB_SIZE
 from tokwb.runtime.files import StrPath, read_model_bytes
 
 Document = dict[str, Any]
+
+_MERGES = re.compile(rb'"merges":\s*(?=\[\s*\[\s*")')
 
 
 def dump(document: Mapping[str, Any]) -> bytes:
@@ -21,13 +26,16 @@ def read_json(path: StrPath) -> Document:
     return parse_json(read_model_bytes(path), path)
 
 
-def parse_json(content: bytes, path: StrPath) -> Document:
-    """The object in a model file of any JSON format."""
+def parse_json(content: bytes, path: StrPath, *, packs_merges: bool = False) -> Document:
+    """The object in a model file of any JSON format.
+
+    With `packs_merges`, those of a tokenizer.json may come as bytes; see `huggingface/_merges.py`.
+    """
     # Parsing too many pieces, only to refuse them, would take gigabytes.
     if len(content) > MAX_VOCAB_SIZE and content.count(b'"kind":') > MAX_VOCAB_SIZE:
         raise _too_many_pieces(path)
     try:
-        document = json.loads(content)
+        document = (packs_merges and _with_packed_merges(content)) or json.loads(content)
     except MemoryError:
         raise TokwbError(f"{path} holds more JSON than fits in memory") from None
     except RecursionError:
@@ -42,12 +50,31 @@ def parse_json(content: bytes, path: StrPath) -> Document:
     return document
 
 
+def _with_packed_merges(content: bytes) -> Document | None:
+    """Parse the file with a placeholder for its list of pairs, if that is the model's merges."""
+    if not (key := _MERGES.search(content)):
+        return None
+    from tokwb.formats.huggingface._merges import PairReader
+
+    reader, placeholder = PairReader(content, key.end()), os.urandom(8).hex()
+    with suppress(ValueError, LookupError, TypeError):  # the whole file's parse says what is wrong
+        if packed := reader.read():
+            rest = b'%b"%b"%b' % (content[: key.end()], placeholder.encode(), content[reader.at :])
+            document: Document = json.loads(rest)
+            if document["model"]["merges"] == placeholder:
+                document["model"]["merges"] = packed
+                return document
+    return None
+
+
 def _check_foreign_sizes(vocab: dict[str, Any] | list[Any], path: StrPath) -> None:
     """Before a tokenizer.json reaches its library, whose stack a long unigram piece overflows."""
     if len(vocab) > MAX_VOCAB_SIZE:
         raise _too_many_pieces(path)
-    pieces = (entry[0] for entry in vocab if isinstance(entry, list) and entry)
-    if any(len(str(piece).encode(errors="replace")) > MAX_PIECE_BYTES for piece in pieces):
+    entries = vocab if isinstance(vocab, list) else []
+    pieces = [str(entry[0]) for entry in entries if isinstance(entry, list) and entry]
+    long = (piece for piece in pieces if 4 * len(piece) > MAX_PIECE_BYTES)
+    if any(len(piece.encode(errors="replace")) > MAX_PIECE_BYTES for piece in long):
         raise TokwbError(f"{path} has a piece of over {MAX_PIECE_BYTES} bytes, the limit")
 
 

@@ -61,7 +61,8 @@ class ModelFile:
     def document(self) -> Document:
         """Empty if the file is not JSON, by its name or else by its first character."""
         opens_object = self.head.removeprefix(BOM_UTF8)[:1] == b"{" and not self.is_named(".txt")
-        return parse_json(self.content, self.path) if self.is_named(".json") or opens_object else {}
+        is_json = self.is_named(".json") or opens_object
+        return parse_json(self.content, self.path, packs_merges=True) if is_json else {}
 
     def has_keys(self, *keys: str) -> bool:
         """Whether it is JSON with these keys. A vocab.json, whose keys are any words, has none."""

@@ -1,4 +1,4 @@
-# mypy: disable-error-code="attr-defined,has-type,index,misc,no-any-return,untyped-decorator,valid-type"
+# mypy: disable-error-code="attr-defined,index,misc,no-any-return,untyped-decorator,valid-type"
 """Cutting words by patterns that have no scanner of their own, and by several patterns in a row.
 
 A pattern is a program of steps, built from its end. A step leads only to older ones, so the
@@ -75,7 +75,7 @@ class Matcher(Scanner):
         return self.steps.size() - 1
 
     def finish(self, by_pairs: bool) -> None:
-        """The last step added is the start. `by_pairs` is for patterns that `_learn_pairs` suits."""
+        """The last step added is the start. `by_pairs` is for patterns that suit sure cuts."""
         if self.steps.back().needed & ANYWHERE:
             raise ValueError("the pattern may match nothing")
         if by_pairs:
@@ -168,7 +168,7 @@ def next_of(s: Subject, at: Size, sets: uint32_t) -> Size:
     while at < s.size and not sets_at(s, at) & sets:
         at += unit_at(s, at).size
         while at < s.size and s.text[at] < 0x80 and not s.sets_of[s.text[at]] & sets:
-            at += 1  # a loop of its own is twice as fast
+            at += 1  # in a loop of its own, ASCII is about three times as fast
     return at
 
 
@@ -182,7 +182,7 @@ class Chain(Scanner):
 
     outer: Scanner
     inner: Scanner
-    matcher: Matcher  # `inner`, if it is one
+    matcher: Matcher | None  # `inner`, if it is one
     part_ends: Size[MOST_WORDS]
     part: Size
     part_count: Size

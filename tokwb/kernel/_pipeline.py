@@ -28,6 +28,7 @@ SPACE = cython.declare(cython.const[uint8_t], 0x20)
 NOT_ASCII = cython.declare(cython.const[uint8_t], 0x80)
 LEAD = cython.declare(cython.const[cython.int], 2)  # bytes before a normalised text, for spaces
 LONGEST_CLUSTER = cython.declare(cython.const[cython.int], 64)
+CODE_POINTS = cython.declare(cython.const[cython.int], 0x110000)
 SHORT_COPY = cython.declare(cython.const[cython.int], 8)
 
 # As `tokenizer/pipeline.py` has them.
@@ -37,6 +38,7 @@ ATTACHES = cython.declare(cython.const[uint8_t], 1)
 JOINS_NEXT = cython.declare(cython.const[uint8_t], 2)
 IS_KNOWN = cython.declare(cython.const[uint8_t], 4)
 IS_DECLINED = cython.declare(cython.const[uint8_t], 8)
+IS_CHANGED = cython.declare(cython.const[uint8_t], 16)
 
 Span = cython.struct(start=Size, end=Size)
 Token = cython.struct(id=int32_t, start=Size, end=Size)
@@ -123,6 +125,7 @@ class Normalizer:
     ascii_map: uint8_t[256]  # `NOT_ASCII` unless the byte is a character that gives one byte
     keeps_ascii: cython.bint
     by_code: vector[Replacement]
+    flags_by_code: vector[uint8_t]  # the same, packed
     by_cluster: unordered_map[string, Replacement]
     replacements: string  # end to end, then padding
     text: vector[uint8_t]  # from `LEAD` on: the result, then padding
@@ -140,7 +143,7 @@ class Normalizer:
     @cython.nogil
     @cython.exceptval(-1)
     def forget(self) -> cython.int:
-        self.by_code.clear()
+        self.flags_by_code.assign(CODE_POINTS, 0)
         self.by_cluster.clear()
         self.replacements.assign(SHORT_COPY, 0)
         return 0
@@ -155,6 +158,8 @@ class Normalizer:
         while 0 <= at < end:
             if text[at] < NOT_ASCII:
                 at += self.append_ascii(text + at, end - at)
+            else:
+                at += self.append_unchanged(text + at, end - at)
             if at < end:
                 at = self.append_cluster(text, at, end)
         return at == end
@@ -181,6 +186,25 @@ class Normalizer:
             out[at] = byte
             at += 1
         at -= 0 < at < size
+        self.size += at
+        return at
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def append_unchanged(self, text: Text, size: Size) -> Size:
+        """The same for characters past ASCII that stand for themselves."""
+        flags: Text = self.flags_by_code.data()
+        at: Size = 0
+        last: Size = 0
+        while at < size and text[at] >= NOT_ASCII:
+            character: Character = character_at(text + at)
+            if flags[character.code] != IS_KNOWN:
+                break
+            last, at = at, at + character.size
+        at = last if at < size else at
+        memcpy(self.text.data() + self.size, text, at)
         self.size += at
         return at
 
@@ -226,11 +250,12 @@ class Normalizer:
     @cython.exceptval(-1)
     def flags_of(self, code: uint32_t) -> cython.int:
         """Afterwards `by_code` knows the character."""
-        if code >= self.by_code.size() or not self.by_code[code].flags:
+        if not self.flags_by_code[code]:
             with cython.gil:
                 self.by_code.resize(max(self.by_code.size(), cython.cast(cython.size_t, code + 1)))
                 self.by_code[code] = self.asked(chr(code))
-        return self.by_code[code].flags
+                self.flags_by_code[code] = self.by_code[code].flags
+        return self.flags_by_code[code]
 
     @cython.cfunc
     @cython.nogil
@@ -257,7 +282,8 @@ class Normalizer:
         if new is None or len(new) > 0xFFFF:
             return Replacement(start, 0, flags | IS_KNOWN | IS_DECLINED)
         self.replacements.insert(start, cython.cast(cython.p_const_char, new), len(new))
-        return Replacement(start, len(new), flags | IS_KNOWN)
+        flags |= IS_KNOWN if new == cluster.encode() else IS_KNOWN | IS_CHANGED
+        return Replacement(start, len(new), flags)
 
 
 @cython.cfunc

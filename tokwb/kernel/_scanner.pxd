@@ -12,5 +12,6 @@ cdef class Scanner:
     cdef public bint by_vectors
 
     cdef Size cut(self, Text text, Size start, Size size, Size* ends) noexcept nogil
+    cdef Size cut_in_doubt(self, Text text, Size start, Size size, Size* ends) noexcept nogil
     cdef Size word_end(self, Text text, Size start, Size size) noexcept nogil
     cdef Word spelled(self, Word word, uint8_t* out) noexcept nogil

@@ -23,8 +23,10 @@ from cython.cimports.tokwb.kernel.primitives import (
     lowest_bit,
 )
 from cython.cimports.tokwb.kernel.sure_cuts import has_vectors, sure_cuts
+from cython.cimports.tokwb.kernel.utf8_lines import character_size
 
 JOIN_BITS = cython.declare(cython.const[cython.int], 20)
+PART = cython.declare(cython.const[uint32_t], 0x110000)  # plus a byte: a part of a character
 EVERY_CLASS = cython.declare(cython.const[uint8_t], 0xFE)  # but 0, which is always in doubt
 
 # The ASCII characters that every rule treats alike, as the classes 1, 2, ... of a `PairRule`.
@@ -58,14 +60,21 @@ class Scanner:
             pairs = cython.address(self.pairs)
             cuts: uint64_t = sure_cuts(pairs, text + start, size - start, self.by_vectors)
             if not cuts:
-                ends[words] = self.word_end(text, start, size)
-                words += 1
+                words += self.cut_in_doubt(text, start, size, ends + words)
             while cuts:
                 ends[words] = start + 1 + lowest_bit(cuts)
                 words += 1
                 cuts &= cuts - 1
             start = ends[words - 1]
         return words
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def cut_in_doubt(self, text: Text, start: Size, size: Size, ends: cython.pointer[Size]) -> Size:
+        """`cut` for 1 to 64 words, where no pair of ASCII characters settles the first."""
+        ends[0] = self.word_end(text, start, size)
+        return 1
 
     @cython.cfunc
     @cython.nogil
@@ -133,47 +142,72 @@ class JoinScanner(Scanner):
     No piece can span such a cut, so it cannot change the ids, whatever the vocabulary. It leaves
     short words that repeat, even in text without spaces.
 
-    `by_byte` is for pieces that may hold part of a character. All beyond ASCII are then taken for
-    one character, 0x7F.
+    `by_byte` is for pieces that may start or end inside a character. The byte next to the cut then
+    stands for that character. With `only_wide`, cuts are only between characters of three bytes.
     """
 
     joined: vector[uint8_t]  # a bit for each pair of characters in some piece
-    highest_code: uint32_t
+    by_byte: cython.bint
+    only_wide: cython.bint
 
-    def __init__(self, pieces: Iterable[bytes], by_byte: bool) -> None:
-        self.highest_code = 0x7F if by_byte else 0x10FFFF
-        if by_byte:
-            as_ascii = bytes(range(0x80)).ljust(256, b"\x7f")
-            pieces = [spelling.translate(as_ascii) for spelling in pieces]
-        self._classify_ascii()
+    def __init__(self, pieces: Iterable[bytes], by_byte: bool, only_wide: bool = False) -> None:
+        self.by_byte, self.only_wide = by_byte, only_wide
+        if not only_wide:
+            self._classify_ascii()
         for number in range(1, 8):
             self.pairs.cuts[number] = self.pairs.sure[number] = EVERY_CLASS
         self.joined.resize(1 << JOIN_BITS >> 3)
         piece: bytes
         for piece in pieces:
-            text: Text = piece
-            at: Size = 0
-            while (after := at + character_at(text + at).size) < len(piece):
-                bit = join_bit(character_at(text + at).code, character_at(text + after).code)
-                self.joined[bit >> 3] |= 1 << (bit & 7)
-                class_after: uint8_t = self.pairs.class_of[text[after]]
-                self.pairs.cuts[self.pairs.class_of[text[at]]] &= ~(1 << class_after)
-                at = after
+            self.add_joins(piece, len(piece))
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def add_joins(self, piece: Text, size: Size) -> cython.void:
+        start: Size = 0  # of the character before `at`
+        for at in range(1, size):
+            if piece[at] & 0xC0 != 0x80:
+                before: uint32_t = PART + piece[at - 1]
+                after: uint32_t = PART + piece[at]
+                if character_size(piece + start, at - start) == at - start:
+                    before = character_at(piece + start).code
+                if character_size(piece + at, size - at):
+                    after = character_at(piece + at).code
+                self.joined[join_bit(before, after) >> 3] |= 1 << (join_bit(before, after) & 7)
+                class_after: uint8_t = self.pairs.class_of[piece[at]]
+                self.pairs.cuts[self.pairs.class_of[piece[at - 1]]] &= ~(1 << class_after)
+                start = at
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def word_end(self, text: Text, start: Size, size: Size) -> Size:
+    def cut_in_doubt(self, text: Text, start: Size, size: Size, ends: cython.pointer[Size]) -> Size:
+        """Go on until ASCII comes, with no branch on the cuts, which nothing could predict."""
         before: Character = character_at(text + start)
         at: Size = start + before.size
-        while at < size:
+        words: Size = 0
+        while at < size and words < 63 and (before.size > 1 or not words):
             after: Character = character_at(text + at)
-            bit = join_bit(min(before.code, self.highest_code), min(after.code, self.highest_code))
-            if not self.joined[bit >> 3] >> (bit & 7) & 1:
-                break
+            joins: uint8_t = self.has(before.code, after.code)
+            if self.by_byte:
+                last, first = PART + text[at - 1], PART + text[at]
+                joins |= self.has(before.code, first) | self.has(last, after.code)
+                joins |= self.has(last, first)
+                joins |= self.only_wide & ((before.size != 3) | (after.size != 3))
+            ends[words] = at
+            words += 1 - joins
             before = after
             at += after.size
-        return at
+        ends[words] = size
+        return words + (at >= size)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def has(self, before: uint32_t, after: uint32_t) -> uint8_t:
+        bit: uint32_t = join_bit(before, after)
+        return self.joined[bit >> 3] >> (bit & 7) & 1
 
 
 @cython.cfunc

@@ -5,7 +5,7 @@ Most of the time would go in waiting for memory. So each step is done for a batc
 words before the next begins, and their waits overlap.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate
 
 import cython
@@ -14,7 +14,7 @@ from cython.cimports.libc.string import memcpy, memmove
 from cython.cimports.libcpp.vector import vector
 from cython.cimports.tokwb.kernel import word_cache as cache
 from cython.cimports.tokwb.kernel._scanner import MOST_WORDS, Scanner
-from cython.cimports.tokwb.kernel._segmenter import Segmenter, Splits
+from cython.cimports.tokwb.kernel._segmenter import IN_DOUBT, Segmenter, Splits
 from cython.cimports.tokwb.kernel.large_pages import LargePages
 from cython.cimports.tokwb.kernel.primitives import (
     KEY_BYTES,
@@ -39,7 +39,9 @@ KEPT_IDS = cython.declare(cython.size_t, limits.KEPT_TEXT_BYTES // 4)
 BATCH_ROOM = cython.declare(Size, (MOST_WORDS + 1) * cache.SHORT_IDS)
 FILLING_PIECES = 1 << 17
 BYTES_PER_PIECE = 8
+LONG_WORDS = cython.declare(cython.const[cython.int], 12)  # their mean size in a batch
 
+Ends = cython.typedef(cython.pointer[Size])
 Lookup = cython.struct(key=WordKey, entries=cython.pointer[Entry])
 # `lookup` is NULL if the word belongs in the cache of long words.
 Miss = cython.struct(word=Word, lookup=cython.pointer[Lookup])
@@ -70,9 +72,15 @@ class Stage:
 @cython.final
 @cython.cclass
 class WordEncoder(Stage):
-    """`pieces` are words to start the cache with, the likeliest first."""
+    """`pieces` are words to start the cache with, the likeliest first.
+
+    Long words seldom repeat, and their parts do. `parts_scanner` gives a scanner that cuts words
+    where the ids stay the same, unless the segmenter marks one as `IN_DOUBT`.
+    """
 
     scanner: Scanner
+    parts_scanner: object
+    parts: Scanner  # None until there are long words
     segmenter: Segmenter
     short_cache: vector[Entry, LargePages[Entry]]
     short_bits: cython.int  # the logarithm of its size
@@ -81,7 +89,6 @@ class WordEncoder(Stage):
     bytes_until_filled: Size  # of text; at 0 or below the short cache has its full size
 
     # The batch in hand.
-    word_ends: Size[MOST_WORDS]
     lookups: Lookup[MOST_WORDS]
     misses: Miss[MOST_WORDS]
     miss_count: Size
@@ -91,7 +98,14 @@ class WordEncoder(Stage):
     spelling: vector[uint8_t]
     splits: Splits
 
-    def __init__(self, scanner: Scanner, segmenter: Segmenter, pieces: Sequence[bytes]) -> None:
+    def __init__(
+        self,
+        scanner: Scanner,
+        segmenter: Segmenter,
+        pieces: Sequence[bytes],
+        parts_scanner: Callable[[], Scanner] | None = None,
+    ) -> None:
+        self.parts_scanner = parts_scanner
         self.scanner, self.segmenter, self.pieces = scanner, segmenter, pieces
         self.bytes_until_filled = BYTES_PER_PIECE * min(len(pieces), FILLING_PIECES) + 1
         self.short_bits = cache.FIRST_BITS
@@ -105,11 +119,53 @@ class WordEncoder(Stage):
             self.bytes_until_filled -= end - start
             if self.bytes_until_filled <= 0:
                 self.fill_cache()
+        ends = cython.declare(Size[MOST_WORDS])
         while start < end:
-            words: Size = self.scanner.cut(text, start, end, self.word_ends)
-            self.encode_batch(text, start, words)
-            start = self.word_ends[words - 1]
+            words: Size = self.scanner.cut(text, start, end, ends)
+            first_id: Size = self.id_count
+            if self.parts_scanner is None:
+                self.encode_batch(text, start, ends, words)
+            elif ends[words - 1] - start <= LONG_WORDS * words or not self.by_parts(
+                text, start, ends, words
+            ):
+                self.id_count = first_id
+                self.encode_batch(text, start, ends, words)
+                self.clear_doubts(first_id)
+            start = ends[words - 1]
         return 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def by_parts(self, text: Text, start: Size, ends: Ends, words: Size) -> cython.bint:
+        """Encode the parts of the words. False if that may have given other ids."""
+        if self.parts is None:
+            with cython.gil:
+                self.parts = self.parts_scanner()
+        part_ends = cython.declare(Size[1024])  # twice `MOST_WORDS`
+        first_id: Size = self.id_count
+        count: Size = 0
+        at: Size = start
+        for word in range(words):
+            while at < ends[word]:
+                count += self.parts.cut(text, at, ends[word], part_ends + count)
+                at = part_ends[count - 1]
+                if count >= MOST_WORDS or at == ends[words - 1]:
+                    self.encode_words(text, start, part_ends, count)
+                    start, count = at, 0
+        return not self.clear_doubts(first_id)
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(check=False)
+    def clear_doubts(self, first_id: Size) -> cython.bint:
+        """Whether there were any, from `first_id` on."""
+        ids: cython.pointer[int32_t] = self.ids.data()
+        marks: int32_t = 0
+        for at in range(first_id, self.id_count):
+            marks |= ids[at]
+            ids[at] &= ~IN_DOUBT
+        return marks & IN_DOUBT != 0
 
     @cython.cfunc
     @cython.exceptval(-1, check=False)
@@ -133,28 +189,35 @@ class WordEncoder(Stage):
         likely.reverse()  # the likeliest go in last, so that they are not the ones forgotten
         joined: bytes = b"".join([*likely, bytes(PADDING)])
         text: Text = joined
-        edges: vector[Size] = list(accumulate(map(len, likely), initial=0))
+        ends: vector[Size] = list(accumulate(map(len, likely)))
         count: Size = len(likely)
         with cython.nogil:
             self.short_cache.clear()
             self.short_cache.resize(1 << cache.FULL_BITS)
             self.short_bits = cache.FULL_BITS
             id_count: Size = self.id_count
-            first: Size = 0
-            while first < count:
-                words: Size = min(count - first, cython.cast(Size, MOST_WORDS))
-                memcpy(self.word_ends, edges.data() + first + 1, words * cython.sizeof(Size))
-                self.encode_batch(text, edges[first], words)
-                self.id_count, first = id_count, first + words
+            self.encode_words(text, 0, ends.data(), count)
+            self.id_count = id_count
         return 0
 
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1)
-    def encode_batch(self, text: Text, start: Size, words: Size) -> cython.int:
-        """Append the ids of the words that end at `word_ends`."""
-        self.start_lookups(text, start, words)
-        self.finish_lookups(text, start, words)
+    def encode_words(self, text: Text, start: Size, ends: Ends, words: Size) -> cython.int:
+        """`encode_batch` for any number of words."""
+        while words:
+            batch: Size = min(words, cython.cast(Size, MOST_WORDS))
+            self.encode_batch(text, start, ends, batch)
+            start, ends, words = ends[batch - 1], ends + batch, words - batch
+        return 0
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1)
+    def encode_batch(self, text: Text, start: Size, ends: Ends, words: Size) -> cython.int:
+        """Append the ids of the words that end at `ends`."""
+        self.start_lookups(text, start, ends, words)
+        self.finish_lookups(text, start, ends, words)
         if self.miss_count:
             self.segment_misses()
             self.fill_gaps()
@@ -173,12 +236,12 @@ class WordEncoder(Stage):
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def start_lookups(self, text: Text, start: Size, words: Size) -> cython.void:
+    def start_lookups(self, text: Text, start: Size, ends: Ends, words: Size) -> cython.void:
         """Ask memory for every word's cache entries."""
         all_entries: cython.pointer[Entry] = self.short_cache.data()
         bits: cython.int = self.short_bits
         for word in range(words):
-            end: Size = self.word_ends[word]
+            end: Size = ends[word]
             key: WordKey = key_of(text + start, end - start)
             entries: cython.pointer[Entry] = cache.entries_for(all_entries, bits, key)
             prefetch(entries)
@@ -188,14 +251,14 @@ class WordEncoder(Stage):
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1)
-    def finish_lookups(self, text: Text, start: Size, words: Size) -> cython.int:
+    def finish_lookups(self, text: Text, start: Size, ends: Ends, words: Size) -> cython.int:
         """Append the ids of the words that are in a cache, and note the others as misses."""
         self.make_room(0)
         self.miss_count = self.gap_count = 0
         out: cython.pointer[int32_t] = self.ids.data() + self.id_count
         for at in range(words):
             lookup: cython.pointer[Lookup] = cython.address(self.lookups[at])
-            size: Size = self.word_ends[at] - start
+            size: Size = ends[at] - start
             entry = lookup.entries + same_key(lookup.entries[1].key, lookup.key)
             is_found: cython.bint = same_key(entry.key, lookup.key)
             if size <= KEY_BYTES and is_found and cache.count_of(entry) != cache.IN_LONG_CACHE:

@@ -18,7 +18,7 @@ from cython.cimports.tokwb.algorithms.bpe.merge_index import (
 from cython.cimports.tokwb.algorithms.bpe.whole_words import (
     NO_PIECE,
     WholeWords,
-    add_whole_word,
+    fill_whole_words,
     whole_piece,
 )
 from cython.cimports.tokwb.kernel._segmenter import Run, Segmenter, Splits
@@ -68,8 +68,7 @@ class MergeTable:
         for code, id_ in character_ids.items():
             self.character_ids[code] = id_
         self.byte_ids = byte_ids
-        for piece, id_ in whole_words.items():
-            add_whole_word(cython.address(self.whole_words), piece, id_)
+        fill_whole_words(cython.address(self.whole_words), whole_words)
 
 
 @cython.final
@@ -103,6 +102,13 @@ class BpeSegmenter(Segmenter):
         self.start_afresh()
         self.spell(word, size, True)
         return self.finish_only_word()
+
+    def merged(self, word: bytes) -> list[int]:
+        """What the merges give, even for one of `whole_words`."""
+        self.start_afresh()
+        self.spell(word, len(word), False)
+        self.finish_only_word()
+        return list(self.ids)
 
     @cython.cfunc
     @cython.nogil

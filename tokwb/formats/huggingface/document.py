@@ -15,6 +15,7 @@ import tokenizers
 from tokwb.algorithms.table import algorithm_of
 from tokwb.errors import TokwbError
 from tokwb.formats.foreign import SPACE_MARK
+from tokwb.formats.huggingface._merges import merge_ids
 from tokwb.formats.json_files import Document
 from tokwb.formats.libraries import library_errors
 from tokwb.limits import MAX_VOCAB_SIZE
@@ -120,15 +121,23 @@ def load_library(text: str) -> Any:
         return tokenizers.Tokenizer.from_str(text)
 
 
+def _packed(merges: list[Any]) -> bytes:
+    """As `_merges.py` has them. Older files spell a merge `"a b"`."""
+    if merges and isinstance(merges[0], str):
+        lines = (line.encode() for line in merges if not line.startswith("#version"))
+        return b"\xff".join(lines).replace(b" ", b"\xfe")
+    return b"\xff".join(str.encode(left) + b"\xfe" + str.encode(right) for left, right in merges)
+
+
 class ListedMerges:
     """A file's merges, as columns of ids. Of a pair that is listed twice, the later rank holds."""
 
-    def __init__(self, merges: list[Any], ids: Mapping[str, int], prefix: str) -> None:
-        if merges and isinstance(merges[0], str):  # older files spell a merge "a b"
-            merges = [line.split(" ") for line in merges if not line.startswith("#version")]
-        self.lefts = [ids[left] for left, _ in merges]
-        self.rights = [ids[right] for _, right in merges]
-        self.results = [ids[left + right[len(prefix) :]] for left, right in merges]
+    def __init__(self, merges: bytes | list[Any], ids: Mapping[str, int], prefix: str) -> None:
+        if not isinstance(merges, bytes):
+            merges = _packed(merges)
+        spelled = dict(zip(map(str.encode, ids), ids.values(), strict=True)) if merges else {}
+        found = merge_ids(merges, spelled, len(prefix.encode()))
+        self.lefts, self.rights, self.results = found[::3], found[1::3], found[2::3]
 
     def latest_first(self) -> Iterator[tuple[int, int, int, int]]:
         """The fields of a `Merge` for each line."""
@@ -158,7 +167,7 @@ class TokenizerJson:
         A faulty vocabulary raises whatever Python does. The library can say what is wrong with it.
         """
         model = {"unk_id": None} | file["model"]
-        emptied = {key: type(model[key])() for key in ("vocab", "merges") if key in model}
+        emptied = {"vocab": type(model["vocab"])()} | ({"merges": []} if "merges" in model else {})
         library = load_library(json.dumps(file | {"model": model | emptied | {"unk_id": None}}))
         stages = json.loads(library.to_str())
         options = {name: model.get(name, default) for name, default in stages["model"].items()}

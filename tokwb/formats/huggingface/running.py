@@ -7,14 +7,17 @@ steps that test_running.py holds to the library's ids are taken.
 
 import codecs
 import json
+import math
 import re
 import sys
 from collections import deque
 from collections.abc import Callable
-from functools import partial
-from typing import Any
+from functools import cache, partial
+from itertools import repeat
+from typing import Any, cast
 
 from tokwb.algorithms.bpe._segmenter import BpeSegmenter, MergeTable
+from tokwb.algorithms.bpe.segmenter import parts_scanner
 from tokwb.algorithms.unigram._segmenter import ScoreTable, UnigramSegmenter
 from tokwb.algorithms.unigram.segmenter import FALLBACK_PENALTY
 from tokwb.algorithms.wordpiece._segmenter import WordPieceSegmenter
@@ -25,22 +28,32 @@ from tokwb.formats.huggingface.document import (
     load_library,
     spell_bytes,
 )
-from tokwb.formats.huggingface.word_cutting import word_cutter
 from tokwb.formats.json_files import Document
-from tokwb.kernel._scanner import BertScanner, JoinScanner, Scanner
+from tokwb.kernel._scanner import BertScanner, JoinScanner
 from tokwb.kernel._trie import Trie
 from tokwb.kernel._word_encoder import WordEncoder
-from tokwb.limits import BERT_WORD_LIMIT
+from tokwb.limits import BERT_WORD_LIMIT, MAX_TEXT_BYTES
 from tokwb.text.scanning import UNCUT, space_scanner
 from tokwb.tokenizer.encoders import Encoders
-from tokwb.tokenizer.pipeline import DECLINED, NO_TOKEN, Spacing, Steps, require, unicode_flags
+from tokwb.tokenizer.pipeline import (
+    DECLINED,
+    NO_TOKEN,
+    Spacing,
+    Steps,
+    UnsupportedError,
+    require,
+    unicode_flags,
+)
 from tokwb.vocabulary import sums_exactly
 
 _ALPHABET = spell_bytes(bytes(range(256)))
 _NORMAL_FORMS = {"NFC", "NFD", "NFKC", "NFKD", "Lowercase"}
 _BY_CLUSTER = {*_NORMAL_FORMS, "BertNormalizer", "Nmt", "Precompiled", "StripAccents"}
 _OTHER_WHITE_SPACE = re.compile(r"[^\S\x1c-\x20]")  # than the space, as Rust has it
-_SCORE = re.compile(rb'",\s*(-?\d+)\.?(\d*)(?:[eE]([-+]?\d+))?\s*\]')
+# A score of up to 19 digits, past which the library's parser has other rules.
+_SCORE = re.compile(
+    rb'",\s*(?=-?(?:0\.0*)?[\d.]{1,19}[\se\]])(-?\d+)\.?(\d{0,30})(?:e-(\d\d?))?\s*\]'
+)
 _SPACE = {"String": " "}
 
 
@@ -56,13 +69,13 @@ class KernelRun:
         models = {"BPE": self._bpe, "Unigram": self._unigram, "WordPiece": self._wordpiece}
         require(document.model["type"] in models)
         self._pieces = self._spell_pieces()
-        new_scanner, new_segmenter = models[document.model["type"]]()
+        new_words = models[document.model["type"]]()
         self._steps = Steps(
             normalize=self._normalize,
             flags_of=self._flags_of,
             after_normalizer=self._after_normalizer,
             before_words=self._before_words,
-            new_words=lambda: WordEncoder(new_scanner(), new_segmenter(), self._pieces),
+            new_words=new_words,
             fused_id=self._fused_id,
             id_count=max([*document.added, *document.listed]) + 1,
         )
@@ -86,11 +99,12 @@ class KernelRun:
     # The steps before the model. A space stands for its mark, so a literal mark is declined.
 
     def _read_normalizer(self, steps: deque[Document]) -> None:
-        self._by_cluster = []
+        by_cluster = []
         while steps and steps[0]["type"] in _BY_CLUSTER:
-            self._by_cluster.append(steps.popleft())
-        stages = {"normalizer": {"type": "Sequence", "normalizers": self._by_cluster}}
-        self._normalizer = _without_model(stages).normalizer
+            by_cluster.append(steps.popleft())
+        stages = {"normalizer": {"type": "Sequence", "normalizers": by_cluster}}
+        self._normalizer = _without_model(stages).normalizer if by_cluster else None
+        self._has_only_forms = all(step["type"] in _NORMAL_FORMS for step in by_cluster)
         strip, runs = _take(steps, type="Strip"), {"Regex": " {2,}"}
         self._marks_runs = self._mark != " " and _take(steps, pattern=runs, content=self._mark)
         self._after_normalizer = Spacing(
@@ -123,7 +137,7 @@ class KernelRun:
             require(not (self._marks_runs or self._marks_spaces or spacing.prefix))
             self._after_normalizer = spacing._replace(collapse=True)
         # The library knows the start of a text by its offset, which a normalizer may move.
-        require(scheme != "first" or not (self._by_cluster or any(spacing)))
+        require(scheme != "first" or not (self._normalizer or any(spacing)))
         self._before_words = Spacing(
             strip_left=splits,
             strip_right=splits,
@@ -132,7 +146,7 @@ class KernelRun:
         )
 
     def _normalize(self, cluster: str) -> str | None:
-        text: str = self._normalizer.normalize_str(cluster)
+        text: str = self._normalizer.normalize_str(cluster) if self._normalizer else cluster
         if self._splits_white:
             text = _OTHER_WHITE_SPACE.sub(" ", text)
         strips = self._after_normalizer.strip_left or self._after_normalizer.strip_right
@@ -143,8 +157,7 @@ class KernelRun:
         return text
 
     def _flags_of(self, character: str) -> int:
-        kinds = {step["type"] for step in self._by_cluster}
-        is_inert = not kinds or (character.isascii() and kinds <= _NORMAL_FORMS)
+        is_inert = not self._normalizer or (self._has_only_forms and character.isascii())
         return 0 if is_inert else unicode_flags(character)
 
     def _added_tokens(self) -> tuple[dict[bytes, Document], dict[bytes, Document]]:
@@ -165,71 +178,85 @@ class KernelRun:
             normalized[spelled] = token
         return raw, normalized
 
-    # The model. Each gives the makers of a thread's scanner and segmenter.
+    # The model. Each kind gives a function that makes one thread's encoder of words.
 
     def _spell_pieces(self) -> list[bytes]:
         """The piece of each of `_ids`, or none for a token that no word can hold."""
         spelling, tokens = self._document.spelling, self._ids
         if spelling.byte_level:
             table, encode = codecs.charmap_build(_ALPHABET), codecs.charmap_encode
-            pieces = (encode(token, "ignore", table) for token in tokens)
+            pieces = map(encode, tokens, repeat("ignore"), repeat(table))
             return [piece if len(piece) == length else b"" for piece, length in pieces]
-        if self._mark == " " and not spelling.prefix:
-            return list(map(str.encode, tokens))
-        return [b"" if " " in token else spelling.piece(token) for token in tokens]
+        if spelling.prefix:
+            return [
+                b"" if " " in t else (t[2:] if t[:2] == "##" else " " + t).encode() for t in tokens
+            ]
+        mark = self._mark
+        return [b"" if " " in t and mark != " " else t.replace(mark, " ").encode() for t in tokens]
 
     def _piece_ids(self) -> dict[bytes, int]:
         ids = dict(zip(self._pieces, self._ids.values(), strict=True))
         ids.pop(b"", None)
         return ids
 
-    def _bpe(self) -> tuple[Callable[[], Scanner], Callable[[], object]]:
-        document = self._document
-        model, spelling, merges = document.model, document.spelling, document.merges
+    def _bpe(self) -> Callable[[], WordEncoder]:
+        model, spelling = self._document.model, self._document.spelling
+        merges = cast(ListedMerges, self._document.merges)
         require(not (spelling.prefix or spelling.suffix))
-        assert isinstance(merges, ListedMerges)
         if spelling.byte_level:
-            cutter = word_cutter(self._document.steps("pre_tokenizer"))
-            drops_bytes = model["unk_token"] is None and not model["byte_fallback"]
-            require(cutter and (drops_bytes or self._has_bytes()))
-            assert cutter
-            self._learn, new_scanner, characters = cutter.learn, cutter.new_scanner, {}
-            byte_ids = [self._ids.get(stand_in, NO_TOKEN) for stand_in in _ALPHABET]
-        else:
-            byte_ids = self._fallback_ids(model["fuse_unk"])
-            merged = {*merges.lefts, *merges.rights}
-            require(not model["ignore_merges"] and merged.isdisjoint(byte_ids))
-            new_scanner, characters = self._scanner_of_characters(True), self._character_ids()
-        whole_words = self._piece_ids() if model["ignore_merges"] else {}
-        table = MergeTable(merges.latest_first(), characters, byte_ids, whole_words)
-        return new_scanner, partial(BpeSegmenter, table)
+            return self._byte_level_bpe(merges)
+        byte_ids = self._fallback_ids(model["fuse_unk"])
+        require(
+            not model["ignore_merges"] and set(byte_ids).isdisjoint(merges.lefts + merges.rights)
+        )
+        characters = {ord(token): id_ for token, id_ in self._ids.items() if len(token) == 1}
+        characters[ord(" ")] = self._ids[self._mark]
+        table = MergeTable(merges.latest_first(), characters, byte_ids, {})
+        return self._words_of_characters(partial(BpeSegmenter, table), is_exact=True)
 
-    def _has_bytes(self) -> bool:
-        return all(byte in self._ids for byte in _ALPHABET[:0xC0] + _ALPHABET[0xC2:0xF5])
+    def _byte_level_bpe(self, merges: ListedMerges) -> Callable[[], WordEncoder]:
+        from tokwb.formats.huggingface.word_cutting import word_cutter
 
-    def _character_ids(self) -> dict[int, int]:
-        ids = {ord(token): id_ for token, id_ in self._ids.items() if len(token) == 1}
-        return ids | {ord(" "): self._ids[self._mark]}
+        model = self._document.model
+        if not (cutter := word_cutter(self._document.steps("pre_tokenizer"))):
+            raise UnsupportedError
+        byte_ids = [self._ids.get(stand_in, NO_TOKEN) for stand_in in _ALPHABET]
+        drops_bytes = model["unk_token"] is None and not model["byte_fallback"]
+        require(drops_bytes or NO_TOKEN not in byte_ids[:0xC0] + byte_ids[0xC2:0xF5])
+        self._learn, is_whole = cutter.learn, model["ignore_merges"]
+        table = MergeTable(
+            merges.latest_first(), {}, byte_ids, self._piece_ids() if is_whole else {}
+        )
+        parts = cache(lambda: parts_scanner(self._piece_ids(), BpeSegmenter(table), is_whole))
+        return lambda: WordEncoder(cutter.new_scanner(), BpeSegmenter(table), self._pieces, parts)
 
-    def _unigram(self) -> tuple[Callable[[], Scanner], Callable[[], object]]:
-        require(not self._document.spelling.byte_level and self._document.unknown_id is not None)
-        scores = _as_the_library_reads(self._content) if self._content else self._document.scores
-        require(len(scores) == len(self._ids) == len(self._document.scores) and min(scores) <= 0)
-        byte_ids = self._fallback_ids(fuses=True)
-        table = ScoreTable(self._piece_ids(), scores, byte_ids, min(scores) - FALLBACK_PENALTY)
-        return self._scanner_of_characters(sums_exactly(scores)), partial(UnigramSegmenter, table)
+    def _unigram(self) -> Callable[[], WordEncoder]:
+        document = self._document
+        require(not document.spelling.byte_level and document.unknown_id is not None)
+        scores = _as_the_library_reads(self._content) if self._content else document.scores
+        require(len(scores) == len(self._ids) == len(document.scores) and min(scores) <= 0)
+        fallback = min(scores) - FALLBACK_PENALTY
+        table = ScoreTable(self._piece_ids(), scores, self._fallback_ids(fuses=True), fallback)
+        if sums_exactly(scores):
+            return self._words_of_characters(partial(UnigramSegmenter, table), is_exact=True)
+        # A step of a sum is rounded by at most the last bit of the largest sum.
+        error = math.ulp(MAX_TEXT_BYTES * max(-fallback, *scores))
+        return self._words_of_characters(partial(UnigramSegmenter, table, 0, error), is_exact=False)
 
-    def _scanner_of_characters(self, may_cut_anywhere: bool) -> Callable[[], Scanner]:
-        """Sums that are rounded depend on where they start, so they must start as the library's."""
-        require(self._mark in self._ids)  # or it would fall back to its own bytes, not a space's
-        if self._cuts_at_spaces:
-            return space_scanner
-        scanner = JoinScanner(self._pieces, False) if may_cut_anywhere else UNCUT
-        return lambda: scanner
+    def _words_of_characters(
+        self, new_segmenter: Callable[[], object], is_exact: bool
+    ) -> Callable[[], WordEncoder]:
+        """Unless `is_exact`, a word's ids may depend on the sum of the scores before it."""
+        joins = cache(lambda: JoinScanner(self._pieces, by_byte=False))
+        if is_exact and not self._cuts_at_spaces:
+            return lambda: WordEncoder(joins(), new_segmenter(), self._pieces)
+        scanner = space_scanner() if self._cuts_at_spaces else UNCUT
+        return lambda: WordEncoder(scanner, new_segmenter(), self._pieces, joins)
 
     def _fallback_ids(self, fuses: bool) -> list[int]:
         """What each byte of a character without a piece gives."""
         document = self._document
+        require(self._mark in self._ids)  # or it would fall back to its own bytes, not a space's
         if document.model["byte_fallback"]:
             require(all(token in self._ids for token in BYTE_OF_TOKEN))
             return [self._ids[token] for token in BYTE_OF_TOKEN]
@@ -238,7 +265,7 @@ class KernelRun:
         continuing = range(0x80, 0xC0) if not fuses else ()
         return [NO_TOKEN if byte in continuing else document.unknown_id for byte in range(256)]
 
-    def _wordpiece(self) -> tuple[Callable[[], Scanner], Callable[[], object]]:
+    def _wordpiece(self) -> Callable[[], WordEncoder]:
         document, roles = self._document, bytearray(sys.maxunicode + 1)
         require(document.steps("pre_tokenizer") == [{"type": "BertPreTokenizer"}])
         require(document.spelling.prefix == "##" and document.unknown_id is not None)
@@ -252,7 +279,8 @@ class KernelRun:
         learn(bytes(range(0x80)).decode())
         self._learn, scanner, pieces = learn, BertScanner(roles), self._piece_ids()
         pieces.pop(b" ", None)
-        return lambda: scanner, partial(WordPieceSegmenter, Trie(pieces), document.unknown_id)
+        new_segmenter = partial(WordPieceSegmenter, Trie(pieces), document.unknown_id)
+        return lambda: WordEncoder(scanner, new_segmenter(), self._pieces)
 
 
 def _take(steps: deque[Document], **like: object) -> Document:
@@ -275,9 +303,8 @@ def _as_the_library_reads(content: bytes) -> list[float]:
 
     The library's parser rounds twice: the digits to a float, and that divided by a power of ten.
     """
-    scores = []
-    for whole, fraction, exponent in _SCORE.findall(content):
-        digits, power = int(whole + fraction), int(exponent or 0) - len(fraction)
-        require(abs(digits) < 2**64 and abs(power) < 100)
-        scores.append(digits * float(10**power) if power > 0 else digits / float(10**-power))
-    return scores
+    powers = [float(f"1e{power}") for power in range(130)]
+    return [
+        int(whole + fraction) / powers[len(fraction) + int(exponent or 0)]
+        for whole, fraction, exponent in _SCORE.findall(content)
+    ]

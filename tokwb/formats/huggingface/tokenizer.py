@@ -15,7 +15,6 @@ import tokenizers
 from tokwb.errors import TokwbError
 from tokwb.formats.foreign import Description, ForeignTokenizer
 from tokwb.formats.huggingface.document import TokenizerJson, load_library
-from tokwb.formats.huggingface.reader import describe
 from tokwb.formats.huggingface.running import KernelRun
 from tokwb.formats.huggingface.settings import JSON_FILE, NO_SETTINGS, FolderSettings
 from tokwb.formats.json_files import Document
@@ -74,6 +73,8 @@ class JsonTokenizer(ForeignTokenizer):
             raise
 
     def _describe(self) -> Description:
+        from tokwb.formats.huggingface.reader import describe
+
         return describe(self.document, self.settings)
 
     def _load(self) -> Any:

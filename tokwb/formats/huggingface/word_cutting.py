@@ -243,7 +243,7 @@ def _count(token: re.Match[str]) -> tuple[int, int, bool]:
         if least > (most := int(token["most"] or least)):
             raise ValueError("the counts are out of order")
         return least, most, False
-    sign, *more = token["count"]
+    sign, is_possessive = token["count"][0], len(token["count"]) > 1
     if sign == "{":  # to Oniguruma, `a{1,3}+` is `(?:a{1,3})+`
         return 1, -1, False
-    return int(sign == "+"), 1 if sign == "?" else -1, bool(more)
+    return int(sign == "+"), 1 if sign == "?" else -1, is_possessive

@@ -20,6 +20,9 @@ from tokwb.tokenizer.encoders import Encoders
 from tokwb.tokenizer.pipeline import ATTACHES, DECLINED, NO_TOKEN, Spacing, Steps, require
 from tokwb.vocabulary import Kind, Vocabulary, sums_exactly
 
+# The library sums a whole text's scores in 32 bits, and starts anew past 100,000. So no sum reaches
+# 2**17, and this is the last bit of the largest.
+_LARGEST_SCORE, _ROUNDING_ERROR = 1000, 2**-7
 _SPACES_AS_THEY_ARE = dict.fromkeys(
     ["add_dummy_prefix", "escape_whitespaces", "remove_extra_whitespaces"], False
 )
@@ -64,16 +67,16 @@ def kernel_run(
 
 def _words_maker(vocabulary: Vocabulary, byte_ids: list[int]) -> Callable[[], WordEncoder]:
     pieces = vocabulary.ids_of_kind(Kind.TEXT)
-    new_segmenter: Callable[[], object]
     require(b" " in pieces and max(map(len, pieces)) <= MAX_PIECE_BYTES)
+    joins = JoinScanner(pieces, by_byte=False)
     if vocabulary.algo == "bpe":
         require(Kind.UNUSED not in vocabulary.kinds and not characters_without_pieces(vocabulary))
         merges = MergeTable(vocabulary.merges, character_ids(vocabulary), byte_ids, {})
-        scanner, new_segmenter = JoinScanner(pieces, False), partial(BpeSegmenter, merges)
-    else:
-        require(vocabulary.algo == "unigram")
-        scores = ScoreTable(pieces, vocabulary.scores, byte_ids, fallback_score(vocabulary), True)
-        # Sums that are rounded depend on where they start, which is the start of the text.
-        scanner = JoinScanner(pieces, False) if sums_exactly(vocabulary.scores) else UNCUT
-        new_segmenter = partial(UnigramSegmenter, scores)
-    return lambda: WordEncoder(scanner, new_segmenter(), vocabulary.pieces)
+        return lambda: WordEncoder(joins, BpeSegmenter(merges), vocabulary.pieces)
+    fallback, scores = fallback_score(vocabulary), vocabulary.scores
+    require(vocabulary.algo == "unigram" and max(-fallback, *scores) < _LARGEST_SCORE)
+    table = ScoreTable(pieces, scores, byte_ids, fallback, is_single=True)
+    if sums_exactly(scores):
+        return lambda: WordEncoder(joins, UnigramSegmenter(table), vocabulary.pieces)
+    new_segmenter = partial(UnigramSegmenter, table, 0, _ROUNDING_ERROR)
+    return lambda: WordEncoder(UNCUT, new_segmenter(), vocabulary.pieces, lambda: joins)
