@@ -171,7 +171,7 @@ class ForeignTokenizer(CompiledEncode, Tokenizer):
 
     def _encode_block(self, block: bytes) -> "FlatIds | None":
         encoders = self._encoders_for([])
-        return encoders and encoders.encode_block(block)
+        return encoders.encode_block(block) if encoders else None
 
     def decode(
         self, ids: Iterable[int], *, skip_special: bool = False, prefix_space: bool = True

@@ -1,4 +1,5 @@
-# mypy: disable-error-code="attr-defined,index,misc,no-any-return,untyped-decorator,valid-type"
+# mypy: disable-error-code="attr-defined,has-type,index,misc,no-any-return,operator"
+# mypy: disable-error-code="untyped-decorator,valid-type"
 """What a published tokenizer does before it cuts words: added tokens, normalising, and spaces.
 
     text -> raw tokens -> normalizer -> spacing -> normalised tokens -> spacing -> words

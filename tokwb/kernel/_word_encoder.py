@@ -1,4 +1,4 @@
-# mypy: disable-error-code="attr-defined,has-type,index,misc,untyped-decorator,valid-type"
+# mypy: disable-error-code="attr-defined,has-type,index,misc,operator,untyped-decorator,valid-type"
 """Text to ids: cut it into words, look each up in a cache, and segment only the misses.
 
 Most of the time would go in waiting for memory. So each step is done for a batch of a few hundred

@@ -41,10 +41,11 @@ class Encoders:
     def encode(self, text: str, prefix_space: bool = True) -> list[int]:
         try:
             prepared = self._normalize(text) if self._normalize else text
-            return self.run(Encoder.encode, prepared, prefix_space and self._first_space)
+            ids: list[int] = self.run(Encoder.encode, prepared, prefix_space and self._first_space)
         except (TypeError, AttributeError, UnicodeError):
             check_text(text)
             raise
+        return ids
 
     def encode_batch(self, texts: list[str], threads: int | None) -> list[list[int]]:
         batches = self._in_batches(Encoder.encode_lists, texts, threads)

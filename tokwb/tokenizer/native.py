@@ -102,7 +102,7 @@ class NativeTokenizer(Tokenizer):
         return first and two_stage_maker(self._vocabulary, first, self._new_segmenter)
 
     @cached_property
-    def _new_segmenter(self) -> Callable[[], object]:
+    def _new_segmenter(self) -> Callable[[], Any]:
         return ALGORITHMS[self.algo].segmenter_maker(self._vocabulary)
 
     @cached_property

@@ -138,6 +138,7 @@ FRAGMENTS = [
     *"abAK12٢ <>.'#/_\n\r\t\0é語ก😀\xa0\x85\u2028\u200d\u0301\u093e\u212a",
     *"▁\u3000\ufeffｶﾞª\u094dक\u1100\u1161가ㄱİ\u0600＜",
     "\r\n",
+    "``",
     "  ",
     "'s",
     "'LL",
@@ -201,7 +202,8 @@ def random_clusters(rng):
     steps = [getattr(normalizers, kind)() for kind in rng.sample(kinds, rng.randint(0, 2))]
     if rng.random() < 0.3:
         steps.insert(rng.randint(0, len(steps)), normalizers.Precompiled(charsmap()))
-    return normalizers.Sequence(steps)
+    quotes = [normalizers.Replace(2 * sign, '"') for sign in "`'" if rng.random() < 0.2]
+    return normalizers.Sequence(quotes + steps)
 
 
 def random_spaced(rng, is_bpe, tokens):
@@ -343,9 +345,7 @@ def raw(content):
     ],
     ids=["normalised and not", "inside a special token", "word-like", "outside the alphabet"],
 )
-def test_odd_added_tokens_keep_the_librarys_ids_and_an_import_is_refused(
-    library, text, cause, tmp_path
-):
+def test_odd_tokens_keep_the_librarys_ids_and_an_import_is_refused(library, text, cause, tmp_path):
     library.save(str(tmp_path / "tokenizer.json"))
     tokenizer = tokwb.load(tmp_path / "tokenizer.json")
     library.encode_special_tokens = True

@@ -1,4 +1,4 @@
-# mypy: disable-error-code="attr-defined,index,misc,untyped-decorator,valid-type"
+# mypy: disable-error-code="attr-defined,index,misc,no-any-return,untyped-decorator,valid-type"
 """The merges of a tokenizer.json, read without a Python object for each.
 
 They are most of the file, and up to half a million. Here they are packed: the UTF-8 of the left

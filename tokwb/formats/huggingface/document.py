@@ -121,6 +121,11 @@ def load_library(text: str) -> Any:
         return tokenizers.Tokenizer.from_str(text)
 
 
+def without_model(stages: Document) -> Any:
+    """The library's tokenizer with these stages, and no vocabulary."""
+    return load_library(json.dumps(stages | {"model": {"type": "BPE", "vocab": {}, "merges": []}}))
+
+
 def _packed(merges: list[Any]) -> bytes:
     """As `_merges.py` has them. Older files spell a merge `"a b"`."""
     if merges and isinstance(merges[0], str):
@@ -167,15 +172,16 @@ class TokenizerJson:
         A faulty vocabulary raises whatever Python does. The library can say what is wrong with it.
         """
         model = {"unk_id": None} | file["model"]
-        emptied = {"vocab": type(model["vocab"])()} | ({"merges": []} if "merges" in model else {})
-        library = load_library(json.dumps(file | {"model": model | emptied | {"unk_id": None}}))
+        emptied: Document = {"vocab": type(model["vocab"])(), "unk_id": None}
+        emptied |= {"merges": []} if "merges" in model else {}
+        library = load_library(json.dumps(file | {"model": model | emptied}))
         stages = json.loads(library.to_str())
         options = {name: model.get(name, default) for name, default in stages["model"].items()}
         stages["model"], vocab, merges = options, options.pop("vocab"), options.pop("merges", [])
         if isinstance(vocab, list):
             listed = {id_: token for id_, (token, _) in enumerate(vocab)}
-            ids = {token: id_ for id_, token in listed.items()}
             document = cls(stages, listed, scores=[float(score) for _, score in vocab])
+            ids = document.ids
         else:
             ids, listed = vocab, dict(zip(array("I", vocab.values()), vocab, strict=True))
             prefix = options.get("continuing_subword_prefix") or ""
@@ -216,6 +222,11 @@ class TokenizerJson:
         return {token["id"]: token for token in self.stages["added_tokens"]}
 
     @cached_property
+    def ids(self) -> dict[str, int]:
+        """Of the model's own tokens."""
+        return dict(zip(self.listed.values(), self.listed, strict=True))
+
+    @cached_property
     def tokens(self) -> list[str]:
         """The token of every id, added or not. An id that the file skips has an empty one."""
         by_id = {**self.listed, **{id_: token["content"] for id_, token in self.added.items()}}
@@ -224,8 +235,7 @@ class TokenizerJson:
     @cached_property
     def unknown_id(self) -> int | None:
         unknown = self.model.get("unk_token")
-        ids = (id_ for id_, token in self.listed.items() if token == unknown)
-        return next(ids, self.model.get("unk_id"))
+        return self.model.get("unk_id") if unknown is None else self.ids.get(unknown)
 
     @cached_property
     def spelling(self) -> Spelling:

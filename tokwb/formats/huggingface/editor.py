@@ -1,6 +1,5 @@
 """Edit a tokenizer.json: other pieces and merges, with everything else kept and renumbered."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
@@ -10,7 +9,7 @@ from typing import Any
 
 from tokwb.errors import TokwbError
 from tokwb.formats.editor import Edit, Editor
-from tokwb.formats.huggingface.document import Spelling, TokenizerJson, load_library
+from tokwb.formats.huggingface.document import Spelling, TokenizerJson, without_model
 from tokwb.formats.huggingface.tokenizer import JsonTokenizer
 from tokwb.formats.json_files import dump
 from tokwb.formats.sentencepiece.editor import edited_alike, models_beside
@@ -84,8 +83,7 @@ class JsonEditor(Editor):
     def _split(self) -> PreTokenizer:
         """The file's normalizer and pre-tokenizer."""
         stages = {stage: self._document.stages[stage] for stage in ("normalizer", "pre_tokenizer")}
-        no_model = {"type": "BPE", "vocab": {}, "merges": []}
-        library = load_library(json.dumps(stages | {"model": no_model}))
+        library = without_model(stages)
         return partial(_words, library.normalizer, library.pre_tokenizer, self._spelling)
 
     def spelled(self, text: str) -> str:

@@ -85,7 +85,7 @@ def describe(document: TokenizerJson, settings: FolderSettings) -> Description:
 
 
 @dataclass
-class _Pipeline:
+class _StepsRead:
     """What has been learned from the steps so far."""
 
     normalize: str = "none"
@@ -115,7 +115,7 @@ class _Pipeline:
 
     def read_normalizer(self, step: Document) -> None:
         match step:
-            case {"type": "NFC" | "NFKC" as form} if self == _Pipeline():
+            case {"type": "NFC" | "NFKC" as form} if self == _StepsRead():
                 self.normalize = form.lower()
             case {"type": "Lowercase"}:
                 self.lowercase = True
@@ -175,8 +175,8 @@ class _Pipeline:
         self.first_space, self.metaspace = True, scheme
 
 
-def _read_pipeline(document: TokenizerJson) -> _Pipeline:
-    pipeline = _Pipeline()
+def _read_pipeline(document: TokenizerJson) -> _StepsRead:
+    pipeline = _StepsRead()
     for step in document.steps("normalizer"):
         pipeline.read_normalizer(step)
     for step in document.steps("pre_tokenizer"):
@@ -193,7 +193,7 @@ def _read_pipeline(document: TokenizerJson) -> _Pipeline:
 # The model.
 
 
-def _pieces(document: TokenizerJson, pipeline: _Pipeline) -> Iterator[tuple[bytes, Kind]]:
+def _pieces(document: TokenizerJson, pipeline: _StepsRead) -> Iterator[tuple[bytes, Kind]]:
     special = {id_: token["special"] for id_, token in document.added.items()}
     falls_back = document.model.get("byte_fallback") and not pipeline.byte_level
     unknown_id, spelling = document.unknown_id, document.spelling
@@ -224,7 +224,7 @@ def _dropped_bytes(document: TokenizerJson) -> tuple[int, ...]:
 
 
 def _model_obstacles(
-    document: TokenizerJson, vocabulary: Vocabulary, pipeline: _Pipeline
+    document: TokenizerJson, vocabulary: Vocabulary, pipeline: _StepsRead
 ) -> Iterator[str]:
     model = document.model
     if pipeline.cuts_at_spaces and any(b" " in p[1:] for p in vocabulary.ids_of_kind(Kind.TEXT)):

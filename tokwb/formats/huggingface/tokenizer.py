@@ -22,7 +22,7 @@ from tokwb.formats.libraries import library_errors
 from tokwb.formats.table import ModelFile
 from tokwb.text.normalizing import check_text
 from tokwb.tokenizer.encoders import Encoders
-from tokwb.tokenizer.pipeline import UnsupportedError
+from tokwb.tokenizer.pipeline import UnsupportedError, require
 from tokwb.tokenizer.protocol import Span
 from tokwb.vocabulary import Kind
 
@@ -62,7 +62,9 @@ class JsonTokenizer(ForeignTokenizer):
         self._plain: Encoders | None = None
         self._special: Encoders | None = None
         try:
-            self.document, self._steps = TokenizerJson.parse(parsed or json.loads(text))
+            parsed = parsed or json.loads(text)
+            self.document, self._steps = TokenizerJson.parse(parsed)
+            require(len(self.document.listed) == len(parsed["model"]["vocab"]))  # no id is shared
             run = KernelRun(self.document, content if load is load_library else None)
             self._plain = run.encoders(self._by_library, reads_special=False)
             self._special = run.encoders(self._by_library_special, reads_special=True)

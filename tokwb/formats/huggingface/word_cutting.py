@@ -51,7 +51,7 @@ class WordCutter:
 
     def __init__(self, patterns: list[str], byte_patterns: list[str]) -> None:
         """Each pattern cuts the parts that the one before it left. `byte_patterns` come last."""
-        self._tables: list[_Table] = []
+        self._tables: list[_SetsByCode] = []
         self._learned = {0}
         self._levels: list[Scanner] = []
         while patterns:
@@ -87,14 +87,14 @@ class WordCutter:
             values[r"\p{M}"] = Sets.LETTER
         values[numbers] = Sets.NUMBER  # Digits knows the numbers of `\p{N}`, and newer ones
         sets = bytearray(_CODE_POINTS)
-        self._tables.append(_Table(memoryview(sets), values, default=Sets.SIGN))
+        self._tables.append(_SetsByCode(memoryview(sets), values, default=Sets.SIGN))
         self._tables[-1].fill(0, _block(0))
         self._levels.append(PatternScanner(name, sets, digit_limit(pattern, digits), digits > 0))
 
     def _add_matcher(self, pattern: str, by_byte: bool) -> None:
         sets = memoryview(mmap.mmap(-1, 4 * _CODE_POINTS)).cast("I")  # unused pages cost nothing
         matcher = Matcher(sets, by_byte)
-        table = _Table(sets, _compile(pattern, matcher))
+        table = _SetsByCode(sets, _compile(pattern, matcher))
         table.fill(0, spell_bytes(bytes(range(256))) if by_byte else _block(0))
         spelled = pattern.replace("\r\n", r"\r\n")
         matcher.finish(by_pairs=spelled in _CUT_BY_PAIRS and not by_byte)
@@ -144,7 +144,7 @@ def _takes_groups(pattern: str, digits: int) -> bool:
 # Asking the library about characters.
 
 
-class _Table:
+class _SetsByCode:
     """For each code point, the `values` of the sets that hold it.
 
     They are bits, and are joined. With a `default`, the last of them holds alone.

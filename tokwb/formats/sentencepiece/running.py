@@ -8,6 +8,7 @@ from sentencepiece import SentencePieceNormalizer
 
 from tokwb.algorithms.bpe._segmenter import BpeSegmenter, MergeTable
 from tokwb.algorithms.bpe.segmenter import character_ids
+from tokwb.algorithms.table import algorithm_of
 from tokwb.algorithms.unigram._segmenter import ScoreTable, UnigramSegmenter
 from tokwb.algorithms.unigram.segmenter import fallback_score
 from tokwb.formats.foreign import SPACE_MARK, characters_without_pieces
@@ -33,7 +34,7 @@ def kernel_run(
 ) -> Encoders:
     """Raises `UnsupportedError` if only the library will do."""
     model = schema.ModelProto.FromString(content)
-    spec, is_bpe = model.normalizer_spec, vocabulary.algo == "bpe"
+    spec, is_bpe = model.normalizer_spec, algorithm_of(vocabulary.algo).has_merges
     require(spec.escape_whitespaces and not model.trainer_spec.treat_whitespace_as_suffix)
     require(not any(" " in entry.piece for entry in model.pieces if entry.type == PieceType.NORMAL))
     tidies, unknown = spec.remove_extra_whitespaces, vocabulary.kinds.index(Kind.UNKNOWN)
@@ -69,12 +70,13 @@ def _words_maker(vocabulary: Vocabulary, byte_ids: list[int]) -> Callable[[], Wo
     pieces = vocabulary.ids_of_kind(Kind.TEXT)
     require(b" " in pieces and max(map(len, pieces)) <= MAX_PIECE_BYTES)
     joins = JoinScanner(pieces, by_byte=False)
-    if vocabulary.algo == "bpe":
+    if algorithm_of(vocabulary.algo).has_merges:
         require(Kind.UNUSED not in vocabulary.kinds and not characters_without_pieces(vocabulary))
         merges = MergeTable(vocabulary.merges, character_ids(vocabulary), byte_ids, {})
         return lambda: WordEncoder(joins, BpeSegmenter(merges), vocabulary.pieces)
+    require(vocabulary.scores)
     fallback, scores = fallback_score(vocabulary), vocabulary.scores
-    require(vocabulary.algo == "unigram" and max(-fallback, *scores) < _LARGEST_SCORE)
+    require(max(-fallback, *scores) < _LARGEST_SCORE)
     table = ScoreTable(pieces, scores, byte_ids, fallback, is_single=True)
     if sums_exactly(scores):
         return lambda: WordEncoder(joins, UnigramSegmenter(table), vocabulary.pieces)
