@@ -6,15 +6,15 @@ import random
 import pytest
 import torch
 import transformers
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 from toy_networks import PROSE, toy_tokenizer
 
 import tokwb
 from tokwb import TokwbError, TokwbWarning
 from tokwb.corpus.budget import sample_text
 from tokwb.corpus.read_options import ReadOptions
-from tokwb.lm import adapt, loop, score
-from tokwb.lm.adapting import learning
+from tokwb.lm import adapt, fill, loop, score
+from tokwb.lm.adapting import embeddings, learning
 from tokwb.lm.adapting.examples import Bigrams, hold_out, passages
 
 SHAPE = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
@@ -24,10 +24,10 @@ WORDS = ["kuzo", "wyxa", "qapi", "zujy", "vokk", "jixu", "pyqo", "xewa"]
 
 def foreign_lines(count, seed):
     """Each word is mostly followed by the next one of `WORDS`."""
-    draw = random.Random(seed)
+    rng = random.Random(seed)
     for _ in range(count):
-        steps = [draw.choice([1, 1, 1, draw.randrange(8)]) for _ in range(9)]
-        first = draw.randrange(8)
+        steps = [rng.choice([1, 1, 1, rng.randrange(8)]) for _ in range(9)]
+        first = rng.randrange(8)
         yield " ".join(WORDS[(first + sum(steps[:n])) % 8] for n in range(10))
 
 
@@ -52,9 +52,9 @@ def few_anchors(monkeypatch):
     monkeypatch.setattr(learning, "_ANCHOR_TOKENS", 12)
 
 
-def saved(folder, model_class, steps=0, dtype=torch.float32, shard="1GB", **settings):
+def saved(folder, model_class, steps=0, dtype=torch.float32, shard="1GB", old=None, **settings):
     """A network that has been trained on English for so many steps."""
-    (old := old_tokenizer()).save(f"{folder}/")
+    (old := old or old_tokenizer()).save(f"{folder}/")
     ids = {f"{role}_token_id": getattr(old, f"{role}_id") for role in ("bos", "eos", "pad")}
     torch.manual_seed(0)
     config = model_class.config_class(
@@ -146,16 +146,43 @@ def test_an_encoder_comes_closer_to_the_original(tmp_path, grown, foreign, pooli
     done = adapt(source, tmp_path / "new", foreign, model=grown, train_bytes="30kB")
     lines = heldout_file(foreign, tmp_path).read_text().splitlines()
 
-    def embeddings(folder):
+    def pooled(folder):
         model = transformers.AutoModel.from_pretrained(folder)
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
         states = [model(**tokenizer(line, return_tensors="pt"))[0][0] for line in lines]
         return torch.stack([it.mean(0) if pooling == "mean" else it[0] for it in states])
 
-    cosine = torch.cosine_similarity(embeddings(source), embeddings(tmp_path / "new")).mean()
+    cosine = torch.cosine_similarity(pooled(source), pooled(tmp_path / "new")).mean()
     assert done.after.cosine == pytest.approx(cosine.item(), abs=1e-5)
     assert 1 - done.after.cosine < 0.7 * (1 - done.before.cosine)
     assert done.parameters == done.parameters_before + (NEW - OLD) * 32
+
+
+def test_a_tied_masked_word_head_ranks_old_pieces_as_before(tmp_path, foreign):
+    old = toy_tokenizer(vocab=OLD, byte_level=True, pad="<pad>", special=("[MASK]",))
+    source = saved(tmp_path / "old", transformers.BertForMaskedLM, old=old, initializer_range=0.2)
+    transformers.AutoTokenizer.from_pretrained(source, mask_token="[MASK]").save_pretrained(source)
+    new = tokwb.resize(source, foreign, vocab=NEW).tokenizer
+    adapt(source, tmp_path / "new", foreign, model=new, train_bytes=4000)
+    before, after = (
+        {guess.id: guess.probability for guess in fill(folder, "the [MASK] of", top=top).masks[0]}
+        for folder, top in ((source, OLD), (tmp_path / "new", NEW))
+    )
+    share = sum(after[id_] for id_ in before)
+    assert {id_: after[id_] / share for id_ in before} == pytest.approx(before, rel=1e-3)
+    assert share > 0.9
+
+
+def test_only_the_shard_with_the_embeddings_is_written_twice(tmp_path, monkeypatch, grown, foreign):
+    source, written = saved(tmp_path / "old", transformers.RobertaModel, shard="30KB"), []
+
+    def save(tensors, path, metadata):
+        written.append(path)
+        save_file(tensors, path, metadata)
+
+    monkeypatch.setattr(embeddings, "save_file", save)
+    adapt(source, tmp_path / "new", foreign, model=grown, train_bytes=1000)
+    assert len(written) - 1 == len(set(written)) > 1
 
 
 @pytest.mark.parametrize("stage", ["Distilling", "Training"])

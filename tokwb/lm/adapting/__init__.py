@@ -1,9 +1,8 @@
 """`tokwb.lm.adapt`: copy a network's folder, change what is indexed by ids, and check it."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Unpack
 
 from tokwb.corpus.read_options import Reading, ReadOptions
@@ -32,6 +31,7 @@ from tokwb.lm.saving import (
 from tokwb.lm.texts import TrainingText
 from tokwb.runtime.files import StrPath
 from tokwb.runtime.progress import Progress, silent
+from tokwb.tokenizer.protocol import Tokenizer
 
 
 def adapt(
@@ -65,11 +65,20 @@ def adapt(
             "`train_bytes=`, `seed=`, `device=` and the options for reading are for learning the "
             "new rows; give text to learn them from"
         )
-
-    def read_lesson(checkpoint: str) -> Lesson | None:
-        if not paths:
-            return None
-        return Lesson(
+    new, inputs = load(model), [network, model, *paths]
+    if is_gguf_job(name, output):
+        check_gguf_output(output, inputs, overwrite=overwrite)
+        write, checkpoint = partial(adapt_file, name), os.path.abspath(f"{output}.checkpoint")
+    else:
+        check_network_output(output, inputs, overwrite=overwrite)  # before a long download
+        source = networks.network_folder(name)
+        carried = carried_files(name, source)
+        check_network_output(output, [source, *inputs], overwrite=overwrite, also_written=carried)
+        write = partial(_adapt_folder, name, source, carried)
+        checkpoint = os.path.join(output, "checkpoint")
+    lesson = None
+    if paths:
+        lesson = Lesson(
             train_bytes=byte_count(train_bytes),
             seed=seed,
             processes=Processes(device),
@@ -77,28 +86,29 @@ def adapt(
             checkpoint=checkpoint,
             progress=progress,
         )
+    with networks.transformers_errors(failure := f"cannot adapt {name} to {new.name}"):
+        try:
+            with computing(threads):
+                written = write(new, output, lesson)
+        except TokwbError as error:
+            raise TokwbError(f"{failure}: {error}") from None
+    if lesson:
+        lesson.remove_checkpoints()
+    return _adaptation(name, output, *written)
 
-    if is_gguf_job(name, output):
-        check_gguf_output(output, [network, model, *paths], overwrite=overwrite)
-        new, lesson = load(model), read_lesson(os.path.abspath(f"{output}.checkpoint"))
-        with _explaining(f"cannot adapt {name} to {new.name}", threads):
-            done = _adaptation(name, output, *adapt_file(name, new, output, lesson))
-        if lesson:
-            lesson.remove_checkpoints()
-        return done
-    check_network_output(output, [network, model, *paths], overwrite=overwrite)
-    new, source = load(model), networks.network_folder(name)
-    carried = carried_files(name, source)
-    check_network_output(output, [source, model, *paths], overwrite=overwrite, also_written=carried)
-    old = open_model(os.path.join(source, ""), name)
-    lesson, learned = read_lesson(os.path.join(output, "checkpoint")), None
-    with draft_folder(output) as draft, _explaining(f"cannot adapt {name} to {new.name}", threads):
+
+def _adapt_folder(
+    name: str, source: str, files: list[str], new: Tokenizer, output: StrPath, lesson: Lesson | None
+) -> tuple[PieceMap, int, int, LearnedRows | None]:
+    """As `adapt_file`, for the folder `source`. Its `files` are copied as they are."""
+    learned = None
+    with draft_folder(output) as draft:
         configs = Configs(name, source)
-        pieces = PieceMap(old, new, configs.rows)
+        pieces = PieceMap(open_model(os.path.join(source, ""), name), new, configs.rows)
         write_tokenizer(new, draft)
         tokenizer = fit_tokenizer(pieces, source, draft, configs.named_ids)
         pieces.pad(configs.named_ids)
-        copy_files(carried, source, draft)
+        copy_files(files, source, draft)
         configs.write(pieces, tokenizer, draft)
         check_tokenizer_class(name, tokenizer, draft)
         check_processor(source, draft)
@@ -110,18 +120,11 @@ def adapt(
             write_learned(name, learner.model, draft, pieces, learned)
             del learner
             after = check_learned(name, draft, learned)
-    if lesson:
-        lesson.remove_checkpoints()
-    return _adaptation(name, output, pieces, before, after, learned)
+    return pieces, before, after, learned
 
 
 def _adaptation(
-    name: str,
-    output: StrPath,
-    pieces: PieceMap,
-    before: int,
-    after: int,
-    learned: LearnedRows | None = None,
+    name: str, output: StrPath, pieces: PieceMap, before: int, after: int, rows: LearnedRows | None
 ) -> Adaptation:
     """`before` and `after` are numbers of parameters."""
     old, new = pieces.old, pieces.new
@@ -141,24 +144,11 @@ def _adaptation(
         parameters=after,
         parameters_before=before,
     )
-    if learned is None:
+    if rows is None:
         return done
-    if learned.after.is_worse_than(learned.before):
+    if rows.after.is_worse_than(rows.before):
         warn(
             "the result is worse than the original on the held-out text; train on more with "
-            f"`train_bytes={4 * learned.train_bytes}`, give more text, or add fewer pieces"
+            f"`train_bytes={4 * rows.train_bytes}`, give more text, or add fewer pieces"
         )
-    return replace(
-        done, before=learned.before, after=learned.after, train_bytes=learned.train_bytes
-    )
-
-
-@contextmanager
-def _explaining(failure: str, threads: int | None) -> Iterator[None]:
-    """Turn whatever goes wrong, in transformers or here, into one error that starts so."""
-    with networks.transformers_errors(failure):
-        try:
-            with computing(threads):
-                yield
-        except TokwbError as error:
-            raise TokwbError(f"{failure}: {error}") from None
+    return replace(done, before=rows.before, after=rows.after, train_bytes=rows.train_bytes)

@@ -7,9 +7,8 @@ import copy
 import math
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -109,7 +108,7 @@ class PieceMap:
         return new
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class LearnedRows:
     ids: list[int]
     """In the new tokenizer."""
@@ -171,24 +170,16 @@ def _longest_matches(piece: bytes, known: Mapping[bytes, int]) -> list[int]:
 
 def rewrite_weights(name: str, config: Any, source: str, draft: str, pieces: PieceMap) -> None:
     """Write each file of weights with new embeddings, output layers and output biases."""
-    files, total_size = weight_files(name, source), 0
     shift = position_shift(name, config, pieces)
     shapes = _shapes_with_one_more_row(name, config, pieces.old_rows)
-    for file in files:
-        with library_errors(f"cannot read {file}"):
-            tensors = load_file(os.path.join(source, file))
-        for key, tensor in tensors.items():
-            if shift and key.endswith("embeddings.position_embeddings.weight"):
-                tensors[key] = tensor[torch.arange(-shift, len(tensor)).clamp(min=0)]
-            elif (axis := _id_axis(key, tensor, shapes, pieces.old_rows)) is not None:
-                table = pieces.new_table(tensor.movedim(axis, 0))
-                tensors[key] = table.movedim(0, axis).contiguous()
-        total_size += sum(tensor.nbytes for tensor in tensors.values())
-        with library_errors(f"cannot write {file}"):
-            save_file(tensors, os.path.join(draft, file), {"format": "pt"})
-    if files != [WEIGHTS_FILE]:
-        index = read_json(Path(source, INDEX_FILE)) | {"metadata": {"total_size": total_size}}
-        Path(draft, INDEX_FILE).write_bytes(dump(index))
+
+    def changes(key: str, tensor: Tensor) -> Iterator[tuple[str, Tensor]]:
+        if shift and key.endswith("embeddings.position_embeddings.weight"):
+            yield key, tensor[torch.arange(-shift, len(tensor)).clamp(min=0)]
+        elif (axis := _id_axis(key, tensor, shapes, pieces.old_rows)) is not None:
+            yield key, pieces.new_table(tensor.movedim(axis, 0)).movedim(0, axis).contiguous()
+
+    _write_shards(name, source, draft, changes)
 
 
 def write_learned(name: str, model: Any, draft: str, pieces: PieceMap, rows: LearnedRows) -> None:
@@ -201,27 +192,44 @@ def write_learned(name: str, model: Any, draft: str, pieces: PieceMap, rows: Lea
     new_ids, old_ids = map(list, zip(*pieces.kept_rows().items(), strict=True))
     tables = {embedding: rows.inputs} | ({} if rows.outputs is None else {head: rows.outputs})
     unties = rows.outputs is not None and head.weight is embedding.weight
-    places, total_size = dict[str, str](), 0
-    for file in (files := weight_files(name, draft)):
-        tensors = load_file(path := os.path.join(draft, file))
-        for (key, stored), (module, learned) in product(list(tensors.items()), tables.items()):
+
+    def changes(key: str, stored: Tensor) -> Iterator[tuple[str, Tensor]]:
+        for module, learned in tables.items():
             if stored.shape == (pieces.rows, learned.shape[1]) and torch.equal(
                 stored[new_ids].float(), module.weight[old_ids].cpu()
             ):
                 is_renamed = unties and (module is head or key == names[head])
                 table = stored.index_put((torch.tensor(rows.ids),), learned.to(stored.dtype))
-                tensors[names[module] if is_renamed else key] = table
-        places |= dict.fromkeys(tensors, file)
-        total_size += sum(tensor.nbytes for tensor in tensors.values())
-        save_file(tensors, path, {"format": "pt"})
-    if files != [WEIGHTS_FILE]:
-        index = {"metadata": {"total_size": total_size}, "weight_map": places}
-        Path(draft, INDEX_FILE).write_bytes(dump(index))
+                yield names[module] if is_renamed else key, table
+
+    _write_shards(name, draft, draft, changes)
     if unties:
         config = read_json(Path(draft, CONFIG_FILE))
         for part in (config, config.get("text_config") or {}):
             part["tie_word_embeddings"] = False
         Path(draft, CONFIG_FILE).write_bytes(dump(config))
+
+
+def _write_shards(
+    name: str, source: str, draft: str, changes: Callable[[str, Tensor], Iterable[Any]]
+) -> None:
+    """Give `draft` the weights of `source`, with the named tensors that `changes` gives for each.
+
+    A file that is in `draft` already is written again only if it changes.
+    """
+    places, total_size = dict[str, str](), 0
+    for file in (files := weight_files(name, source)):
+        with library_errors(f"cannot read {file}"):
+            tensors = load_file(os.path.join(source, file))
+        tensors |= (changed := dict(new for old in tensors.items() for new in changes(*old)))
+        places |= dict.fromkeys(tensors, file)
+        total_size += sum(tensor.nbytes for tensor in tensors.values())
+        if changed or source != draft:
+            with library_errors(f"cannot write {file}"):
+                save_file(tensors, os.path.join(draft, file), {"format": "pt"})
+    if files != [WEIGHTS_FILE]:
+        index = {"metadata": {"total_size": total_size}, "weight_map": places}
+        Path(draft, INDEX_FILE).write_bytes(dump(index))
 
 
 def is_size(key: Any) -> bool:

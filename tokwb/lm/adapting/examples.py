@@ -2,7 +2,8 @@
 
 import re
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -51,14 +52,13 @@ def hold_out(sample: TextSample) -> tuple[list[str], list[str]]:
     return [document for document in documents if document not in heldout], list(heldout.values())
 
 
-def shuffled_batches(lengths: Ids, tokens: int, random: RandomState) -> list[list[int]]:
-    """The indices of examples that make `tokens` in all, by batch. If need be they are repeated."""
+def batches(items: Sequence[Any], lengths: Ids, tokens: int, random: RandomState) -> list[Any]:
+    """Shuffled batches of items that make `tokens` in all. If need be they are repeated."""
     passes = range(tokens // lengths.sum() + 1)
     order = np.concatenate([random.permutation(len(lengths)) for _ in passes])
     order = order[: np.searchsorted(lengths[order].cumsum(), tokens) + 1]
-    batches = [order[batch].tolist() for batch in batches_by_length(lengths[order], _BATCH_TOKENS)]
-    random.shuffle(batches)
-    return batches
+    random.shuffle(groups := list(batches_by_length(lengths[order], _BATCH_TOKENS)))
+    return [[items[index] for index in order[group]] for group in groups]
 
 
 def windows(documents: Iterable[Ids], size: int) -> list[Ids]:

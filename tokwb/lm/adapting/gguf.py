@@ -76,10 +76,10 @@ def check_gguf_output(output: StrPath, inputs: Iterable[object], *, overwrite: b
 
 
 def adapt_file(
-    path: str, new: Tokenizer, output: StrPath, lesson: Lesson | None
+    name: str, new: Tokenizer, output: StrPath, lesson: Lesson | None
 ) -> tuple[PieceMap, int, int, LearnedRows | None]:
     """Write the copy. Returns the new ids, parameters before and after, and what was learned."""
-    with open(path, "rb") as file:
+    with open(name, "rb") as file:
         source = read_header(file)
     old = GgufVocabulary(source)
     if source.get("split.count", int, 1) > 1:
@@ -89,20 +89,20 @@ def adapt_file(
             f"it has no embeddings for its {old.rows:,} tokens; give a file with the weights, or "
             "write a vocabulary alone with tokwb convert"
         )
-    data = _mapped_tensors(path, source)
-    pieces = PieceMap(old.tokenizer(path), new, old.rows)
+    data = _mapped_tensors(name, source)
+    pieces = PieceMap(old.tokenizer(name), new, old.rows)
     header = GgufHeader(_fitted_entries(old, pieces), dict(source.tensors))
     learned, rows = None, {}
     if lesson:
-        learned = learn_rows(_load_causal(path, source, pieces.old), pieces, lesson)
-        for name, values in {_INPUTS: learned.inputs, _OUTPUTS: learned.outputs}.items():
-            rows[name] = dict(zip(learned.ids, np.asarray(values), strict=True))
+        learned = learn_rows(_load_causal(name, source, pieces.old), pieces, lesson)
+        for key, values in {_INPUTS: learned.inputs, _OUTPUTS: learned.outputs}.items():
+            rows[key] = dict(zip(learned.ids, np.asarray(values), strict=True))
         if _OUTPUTS not in tables:  # the two now differ, so they cannot stay tied
             header.tensors[_OUTPUTS], data[_OUTPUTS] = source.tensors[_INPUTS], data[_INPUTS]
             tables.append(_OUTPUTS)
-    for name in tables:
-        table = _new_table(header.tensors[name], data[name], pieces, rows.get(name, {}))
-        header.tensors[name], data[name] = table
+    for key in tables:
+        table = _new_table(header.tensors[key], data[key], pieces, rows.get(key, {}))
+        header.tensors[key], data[key] = table
     with write_whole(output) as draft:
         write_file(draft.name, header, data)
     before, after = (sum(math.prod(t.shape) for t in h.tensors.values()) for h in (source, header))

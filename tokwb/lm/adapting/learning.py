@@ -2,7 +2,6 @@
 
 import math
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -34,7 +33,7 @@ SAMPLE_BYTES = 16_000_000
 """At most this much of the text is counted and drawn from."""
 _MOST_PASSES = 10
 _CAUSAL_TOKENS, _ENCODER_TOKENS = 50_000, 150_000
-"""How much the network reads by default."""
+"""How much the network reads by default, if the text has that much."""
 _DISTILLED_SHARE = 0.6
 """Distillation reads this many tokens more for each of those."""
 _WINDOW_TOKENS, _PASSAGE_CHARACTERS = 128, 128
@@ -91,10 +90,8 @@ def learn_rows(network: networks.Network, pieces: PieceMap, lesson: Lesson) -> L
     A causal network distils its input rows, and then trains them and its output rows to predict.
     An encoder distils its input rows only.
     """
-    model = network.model.requires_grad_(False).to(lesson.processes.device)
-    learner = _Learner(network, pieces, lesson)
-    is_causal = _predicts(type(model), model.config, network.folder)
-    return learner.learn_to_predict() if is_causal else learner.learn_to_embed()
+    network.model.requires_grad_(False).to(lesson.processes.device)
+    return _Learner(network, pieces, lesson).learn()
 
 
 class _Learner:
@@ -121,7 +118,20 @@ class _Learner:
         self._rows = objectives.InputRows(network, splits)
         self._context = min(networks.most_positions(network.model) or USUAL_CONTEXT, USUAL_CONTEXT)
 
-    def learn_to_predict(self) -> LearnedRows:
+    def learn(self) -> LearnedRows:
+        model = self._network.model
+        is_causal = _predicts(type(model), model.config, self._network.folder)
+        tokens = sum(map(len, self._encoded))
+        size = sum(len(document.encode()) + 1 for document in self._documents)
+        usual = (_CAUSAL_TOKENS if is_causal else _ENCODER_TOKENS) * size // tokens
+        train_bytes = self._lesson.train_bytes or min(size, usual)
+        train = self._learn_to_predict if is_causal else self._learn_to_embed
+        outputs, before, after = train(math.ceil(train_bytes * tokens / size))
+        inputs = self._rows().detach().cpu()
+        return LearnedRows(self._ids, inputs, outputs, before, after, train_bytes)
+
+    def _learn_to_predict(self, tokens: int) -> tuple[Tensor, HeldOut, HeldOut]:
+        """Returns the output rows, and how the network does before and after."""
         model, rows, device = self._network.model, self._rows, self._lesson.processes.device
         if not Predictor(model).is_split or len(model.all_tied_weights_keys) > 1:
             raise TokwbError(
@@ -132,13 +142,12 @@ class _Learner:
         for ids in documents:
             ids[0] = bos
         text = np.concatenate(documents)
-        tokens, train_bytes = self._budget(_CAUSAL_TOKENS)
         distilled = round(_DISTILLED_SHARE * tokens)
         snippets = examples.snippets(text, rows.first_new, distilled, self._random)
         self._fit(objectives.StateDistillation(rows), snippets, "inputs", "Distilling (1 of 2)")
 
         windows = examples.windows(documents, min(_WINDOW_TOKENS, self._context))
-        batches = self._batches(windows, list(map(len, windows)), tokens)
+        batches = examples.batches(windows, np.array(list(map(len, windows))), tokens, self._random)
         size = rows.first_new + len(self._ids)
         prediction = objectives.Prediction(
             rows,
@@ -149,24 +158,17 @@ class _Learner:
             anchors=self._anchors(bos),
         )
         self._fit(prediction, batches, "outputs", "Training (2 of 2)")
-        inputs, outputs = rows().detach(), prediction.outputs().detach()
-        return LearnedRows(
-            ids=self._ids,
-            inputs=inputs.cpu(),
-            outputs=outputs.cpu(),
-            before=self._score(self._pieces.old, bos),
-            after=self._score_with(inputs, outputs, bos),
-            train_bytes=train_bytes,
-        )
+        outputs, before = prediction.outputs().detach(), self._score(self._pieces.old, bos)
+        return outputs.cpu(), before, self._score_with(rows().detach(), outputs, bos)
 
-    def learn_to_embed(self) -> LearnedRows:
+    def _learn_to_embed(self, tokens: int) -> tuple[None, HeldOut, HeldOut]:
         objective = objectives.EmbeddingDistillation(self._rows, _pooling(self._network.folder))
-        tokens, train_bytes = self._budget(_ENCODER_TOKENS)
         texts = [
             it for text in self._documents for it in examples.passages(text, _PASSAGE_CHARACTERS)
         ]
         pairs = [pair for pair in self._pairs(texts) if pair[0].max() >= self._rows.first_new]
-        batches = self._batches(pairs, [len(new) for new, _ in pairs], tokens)
+        lengths = np.array([len(new) for new, _ in pairs])
+        batches = examples.batches(pairs, lengths, tokens, self._random)
         heldout = self._pairs(self._heldout)
 
         @torch.no_grad()
@@ -177,30 +179,12 @@ class _Learner:
 
         before = judge(self._pieces.old)
         self._fit(objective, batches, "inputs", "Distilling")
-        return LearnedRows(
-            ids=self._ids,
-            inputs=self._rows().detach().cpu(),
-            outputs=None,
-            before=before,
-            after=judge(self._pieces.new),
-            train_bytes=train_bytes,
-        )
+        return None, before, judge(self._pieces.new)
 
     def _encode(self, texts: list[str]) -> list[Ids]:
         """Each text in the objectives' ids, after a first id that the caller replaces or drops."""
         placeholder = min(self._pieces.kept_rows())
         return [self._renumbered[ids] for ids in encoded_rows(self._pieces.new, placeholder, texts)]
-
-    def _budget(self, usual_tokens: int) -> tuple[int, int]:
-        """The tokens to train on, and their bytes. By default at most the size of the text."""
-        tokens = sum(map(len, self._encoded))
-        size = sum(len(document.encode()) + 1 for document in self._documents)
-        train_bytes = self._lesson.train_bytes or min(size, usual_tokens * size // tokens)
-        return math.ceil(train_bytes * tokens / size), train_bytes
-
-    def _batches(self, items: Sequence[Any], lengths: list[int], tokens: int) -> list[list[Any]]:
-        batches = examples.shuffled_batches(np.array(lengths), tokens, self._random)
-        return [[items[index] for index in batch] for batch in batches]
 
     def _fit(self, objective: Objective, batches: list[Any], stage: str, label: str) -> None:
         """Train, from the stage's last checkpoint, even if the stage was finished since."""
