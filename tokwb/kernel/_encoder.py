@@ -4,7 +4,6 @@
 from collections.abc import Iterable
 
 import cython
-from cython.cimports.cpython.bytes import PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cython.cimports.cpython.list import PyList_New
 from cython.cimports.cpython.object import PyObject
 from cython.cimports.cpython.ref import Py_XINCREF
@@ -135,6 +134,7 @@ class Encoder:
     @cython.exceptval(-1)
     def encode_loaded(self) -> cython.int:
         """Afterwards `text_ends` counts ids, not bytes."""
+        self.stage.prepare(self.text.data(), 0 if self.text_ends.empty() else self.text_ends.back())
         start: Size = 0
         for at in range(self.text_ends.size()):
             self.stage.encode(self.text.data(), start, self.text_ends[at])
@@ -155,10 +155,7 @@ class Encoder:
 
     @cython.cfunc
     def as_arrays(self) -> tuple[bytes, bytes]:
-        ids: bytes = PyBytes_FromStringAndSize(cython.NULL, 4 * self.stage.id_count)
-        copy: cython.p_char = PyBytes_AS_STRING(ids)
-        with cython.nogil:
-            memcpy(copy, self.stage.ids.data(), 4 * self.stage.id_count)
+        ids: bytes = cython.cast(cython.p_char, self.stage.ids.data())[: 4 * self.stage.id_count]
         return ids, cython.cast(cython.p_char, self.text_ends.data())[: 8 * self.text_ends.size()]
 
 

@@ -8,5 +8,6 @@ cdef class Stage:
     cdef vector[int32_t] ids  # only the first `id_count` are in use; 16 bytes can be read from each
     cdef Size id_count
 
+    cdef int prepare(self, Text text, Size size) except -1 nogil
     cdef int encode(self, Text text, Size start, Size end) except -1 nogil
     cdef int free_scratch(self) except -1

@@ -1,16 +1,16 @@
-# mypy: disable-error-code="attr-defined,has-type,index,misc,operator,untyped-decorator,valid-type"
+# mypy: disable-error-code="attr-defined,has-type,index,misc,untyped-decorator,valid-type"
 """Text to ids: cut it into words, look each up in a cache, and segment only the misses.
 
 Most of the time would go in waiting for memory. So each step is done for a batch of a few hundred
 words before the next begins, and their waits overlap.
 """
 
-from collections.abc import Callable, Sequence
-from itertools import accumulate
+from collections.abc import Sequence
 
 import cython
 from cython.cimports.libc.stdint import int32_t, uint8_t
 from cython.cimports.libc.string import memcpy, memmove
+from cython.cimports.libcpp.string import string
 from cython.cimports.libcpp.vector import vector
 from cython.cimports.tokwb.kernel import word_cache as cache
 from cython.cimports.tokwb.kernel._scanner import MOST_WORDS, Scanner
@@ -56,6 +56,12 @@ class Stage:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
+    def prepare(self, text: Text, size: Size) -> cython.int:
+        """Look at a batch of texts, which lie end to end, before they are encoded."""
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
     def encode(self, text: Text, start: Size, end: Size) -> cython.int:
         """Append to `ids` those of a stretch of `text`, which is followed by padding."""
 
@@ -74,13 +80,12 @@ class Stage:
 class WordEncoder(Stage):
     """`pieces` are words to start the cache with, the likeliest first.
 
-    Long words seldom repeat, and their parts do. `parts_scanner` gives a scanner that cuts words
-    where the ids stay the same, unless the segmenter marks one as `IN_DOUBT`.
+    Long words seldom repeat, and their parts do. `parts` cuts words where the ids stay the same,
+    unless the segmenter marks one as `IN_DOUBT`.
     """
 
     scanner: Scanner
-    parts_scanner: object
-    parts: Scanner  # None until there are long words
+    parts: Scanner
     segmenter: Segmenter
     short_cache: vector[Entry, LargePages[Entry]]
     short_bits: cython.int  # the logarithm of its size
@@ -103,9 +108,9 @@ class WordEncoder(Stage):
         scanner: Scanner,
         segmenter: Segmenter,
         pieces: Sequence[bytes],
-        parts_scanner: Callable[[], Scanner] | None = None,
+        parts: Scanner | None = None,
     ) -> None:
-        self.parts_scanner = parts_scanner
+        self.parts = parts
         self.scanner, self.segmenter, self.pieces = scanner, segmenter, pieces
         self.bytes_until_filled = BYTES_PER_PIECE * min(len(pieces), FILLING_PIECES) + 1
         self.short_bits = cache.FIRST_BITS
@@ -123,7 +128,7 @@ class WordEncoder(Stage):
         while start < end:
             words: Size = self.scanner.cut(text, start, end, ends)
             first_id: Size = self.id_count
-            if self.parts_scanner is None:
+            if self.parts is None:
                 self.encode_batch(text, start, ends, words)
             elif ends[words - 1] - start <= LONG_WORDS * words or not self.by_parts(
                 text, start, ends, words
@@ -139,9 +144,6 @@ class WordEncoder(Stage):
     @cython.exceptval(-1)
     def by_parts(self, text: Text, start: Size, ends: Ends, words: Size) -> cython.bint:
         """Encode the parts of the words. False if that may have given other ids."""
-        if self.parts is None:
-            with cython.gil:
-                self.parts = self.parts_scanner()
         part_ends = cython.declare(Size[1024])  # twice `MOST_WORDS`
         first_id: Size = self.id_count
         count: Size = 0
@@ -185,18 +187,20 @@ class WordEncoder(Stage):
         They are the likeliest words, so this is work that the text to come would mostly cause
         anyway. It is put off until there has been as much text, so that a first call is quick.
         """
-        likely = [piece for piece in self.pieces[:FILLING_PIECES] if is_utf8(piece, len(piece))]
-        likely.reverse()  # the likeliest go in last, so that they are not the ones forgotten
-        joined: bytes = b"".join([*likely, bytes(PADDING)])
-        text: Text = joined
-        ends: vector[Size] = list(accumulate(map(len, likely)))
-        count: Size = len(likely)
+        joined = cython.declare(string)
+        ends = cython.declare(vector[Size])
+        piece: bytes
+        for piece in self.pieces[:FILLING_PIECES][::-1]:  # the likeliest last, so that they stay
+            if piece and is_utf8(piece, len(piece)):
+                joined.append(cython.cast(cython.p_const_char, piece), len(piece))
+                ends.push_back(joined.size())
+        joined.resize(joined.size() + PADDING)
         with cython.nogil:
             self.short_cache.clear()
             self.short_cache.resize(1 << cache.FULL_BITS)
             self.short_bits = cache.FULL_BITS
             id_count: Size = self.id_count
-            self.encode_words(text, 0, ends.data(), count)
+            self.encode_words(cython.cast(Text, joined.data()), 0, ends.data(), ends.size())
             self.id_count = id_count
         return 0
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from itertools import chain, islice
 from typing import TYPE_CHECKING, TypeVar
 
 from tokwb.kernel._encoder import Encoder
@@ -54,11 +55,12 @@ class Encoders:
     def encode_flat(self, texts: list[str], threads: int | None) -> "FlatIds":
         import numpy as np
 
-        id_parts, offset_parts = [np.empty(0, np.int32)], [np.zeros(1, np.int64)]
+        # Growing one buffer touches half the new memory that joining the parts would.
+        all_ids, offsets = bytearray(), [np.zeros(1, np.int64)]
         for ids, ends in self._in_batches(Encoder.encode_flat, texts, threads):
-            id_parts.append(np.frombuffer(ids, np.int32))
-            offset_parts.append(np.frombuffer(ends, np.int64) + offset_parts[-1][-1])
-        return np.concatenate(id_parts), np.concatenate(offset_parts)
+            offsets.append(np.frombuffer(ends, np.int64) + len(all_ids) // 4)
+            all_ids += ids
+        return np.frombuffer(all_ids, np.int32), np.concatenate(offsets)
 
     def encode_block(self, block: bytes) -> "FlatIds | None":
         import numpy as np
@@ -80,9 +82,9 @@ class Encoders:
             return self.run(encode, prepared, self._first_space)
 
         try:
-            batches = list(batches_of_size(texts, BATCH_CHARACTERS, len))
-            threads = min(thread_count(threads), max(1, len(batches)))
-            yield from map_in_order(work, batches, threads)
+            batches = batches_of_size(texts, BATCH_CHARACTERS, len)
+            first = list(islice(batches, thread_count(threads)))
+            yield from map_in_order(work, chain(first, batches), max(1, len(first)))
         except (TypeError, AttributeError, UnicodeError):
             for index, text in enumerate(texts):
                 check_text(text, f"text {index}")

@@ -3,7 +3,7 @@
 import codecs
 from array import array
 from collections.abc import Callable, Iterable
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -81,13 +81,12 @@ class NativeTokenizer(Tokenizer):
         if two_stages := self._two_stage_maker():
             return two_stages
         scanner, new_segmenter, pieces = self._scanner, self._new_segmenter, self._vocabulary.pieces
-        parts = cache(self._parts_scanner) if self._rules.pattern else None
+        parts = None
+        if self._rules.pattern:
+            from tokwb.algorithms.bpe.segmenter import parts_scanner
+
+            parts = parts_scanner(self._text_ids, new_segmenter())
         return lambda: WordEncoder(scanner, new_segmenter(), pieces, parts)
-
-    def _parts_scanner(self) -> Scanner:
-        from tokwb.algorithms.bpe.segmenter import parts_scanner
-
-        return parts_scanner(self._text_ids, self._new_segmenter(), self._vocabulary.ignore_merges)
 
     def _two_stage_maker(self) -> Callable[[], Stage] | None:
         word_stage = ALGORITHMS[self.algo].word_stage

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
 from tokwb.kernel._pipeline import Pipeline, TokenFinder
@@ -22,6 +22,7 @@ _JOINING_LETTERS = re.compile(
     "[\u1100-\u11ff\ua960-\ua97f\ud7b0-\ud7ff\u0d4e\U00010000-\U0001cfff]"
 )
 _VIRAMA = 9
+_KEPT_CLUSTERS = 2**14
 
 
 class UnsupportedError(Exception):
@@ -57,7 +58,12 @@ class Steps:
     """The unknown token, if a run of it becomes one."""
     id_count: int
 
-    def replacement_of(self, cluster: str) -> tuple[bytes | None, int]:
+    @cached_property
+    def replacement_of(self) -> Callable[[str], tuple[bytes | None, int]]:
+        """Each thread asks this, and holds up the others meanwhile."""
+        return lru_cache(_KEPT_CLUSTERS)(self._replacement_of)
+
+    def _replacement_of(self, cluster: str) -> tuple[bytes | None, int]:
         normalized = self.normalize(cluster)
         return None if normalized is None else normalized.encode(), self.flags_of(cluster[0])
 
@@ -78,7 +84,7 @@ def unicode_flags(character: str) -> int:
     They err towards longer clusters, which only costs time. So a character that another library may
     know and Python does not joins on both sides.
     """
-    if "\uac00" <= character <= "\ud7a3":  # a whole syllable of Hangul
+    if "\u4e00" <= character <= "\u9fff" or "\uac00" <= character <= "\ud7a3":  # CJK, and Hangul
         return 0
     flags = 0
     for form in (character, unicodedata.normalize("NFKD", character)[0]):

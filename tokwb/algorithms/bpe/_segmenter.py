@@ -31,6 +31,7 @@ from cython.cimports.tokwb.kernel.primitives import (
     prefetch,
 )
 from cython.cimports.tokwb.kernel.randomness import next_uniform
+from cython.cimports.tokwb.kernel.utf8_lines import is_utf8
 
 NO_MERGE = cython.declare(cython.const[int64_t], 0x7FFFFFFFFFFFFFFF)
 SHORT_WORD = cython.declare(cython.const[cython.int], 32)  # up to here a scan beats a heap
@@ -103,12 +104,20 @@ class BpeSegmenter(Segmenter):
         self.spell(word, size, True)
         return self.finish_only_word()
 
-    def merged(self, word: bytes) -> list[int]:
-        """What the merges give, even for one of `whole_words`."""
-        self.start_afresh()
-        self.spell(word, len(word), False)
-        self.finish_only_word()
-        return list(self.ids)
+    def unbuilt_wide_words(self) -> list[str]:
+        """Those of `whole_words` that the merges do not give, with three bytes at either end."""
+        words: cython.pointer[WholeWords] = cython.address(self.table.whole_words)
+        found = []
+        for word in words.slots:
+            text: Text = cython.cast(Text, words.spellings.data()) + word.start
+            is_wide = word.size >= 3 and 0xE0 in (text[0] & 0xF0, text[word.size - 3] & 0xF0)
+            if is_wide and is_utf8(text, word.size):
+                self.start_afresh()
+                self.spell(text, word.size, False)
+                self.finish_only_word()
+                if self.ids.size() != 1 or self.ids[0] != word.piece:
+                    found.append(text[: word.size].decode())
+        return found
 
     @cython.cfunc
     @cython.nogil

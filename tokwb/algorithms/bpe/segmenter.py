@@ -1,15 +1,15 @@
 """A BPE vocabulary, made ready for the kernel: to segment, or to sample by dropout."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection
 from functools import partial
+from itertools import chain
 
 from tokwb.algorithms.bpe._segmenter import BpeSegmenter, DropoutSegmenter, MergeTable
 from tokwb.kernel._scanner import JoinScanner, Scanner
-from tokwb.vocabulary import Kind, Vocabulary, is_utf8
+from tokwb.vocabulary import Kind, Vocabulary
 
 # Of the characters that take three bytes.
-_HAS_WIDE = re.compile(b"[\xe0-\xef]")
 _FIRST_BYTES = [bytes([byte]) for byte in range(0xE0, 0xF0)]
 _LAST_BYTES = [bytes([byte]) for byte in range(0x80, 0xC0)]
 
@@ -33,24 +33,18 @@ def character_ids(vocabulary: Vocabulary) -> dict[int, int]:
     return {ord(text): id_ for text, id_ in short if len(text) == 1}
 
 
-def parts_scanner(
-    piece_ids: Mapping[bytes, int], segmenter: BpeSegmenter, ignore_merges: bool
-) -> Scanner:
+def parts_scanner(pieces: Collection[bytes], segmenter: BpeSegmenter) -> Scanner | None:
     """Cuts the words of a byte-level model between characters of Asian scripts, where it is safe.
 
     A part must not pass for a word that is looked up whole, and that the merges would split. So the
     characters at the ends of such a word join whatever is beside them.
     """
-    if not all(
-        byte in piece_ids for byte in _LAST_BYTES + _FIRST_BYTES
-    ):  # a dropped byte lets others meet
-        return Scanner()
-    wide = [piece for piece in piece_ids if not piece.isascii()]
-    whole = filter(is_utf8, filter(_HAS_WIDE.search, wide)) if ignore_merges else ()
-    odd = [word.decode() for word in whole if segmenter.merged(word) != [piece_ids[word]]]
-    wide += [byte + first.encode() for first in {word[0] for word in odd} for byte in _LAST_BYTES]
-    wide += [last.encode() + byte for last in {word[-1] for word in odd} for byte in _FIRST_BYTES]
-    return JoinScanner(wide, by_byte=True, only_wide=True)
+    if not all(byte in pieces for byte in _LAST_BYTES + _FIRST_BYTES):
+        return None  # a byte that is dropped lets its neighbours meet
+    odd = segmenter.unbuilt_wide_words()
+    before = [byte + first.encode() for first in {word[0] for word in odd} for byte in _LAST_BYTES]
+    after = [last.encode() + byte for last in {word[-1] for word in odd} for byte in _FIRST_BYTES]
+    return JoinScanner(chain(pieces, before, after), by_byte=True, only_wide=True)
 
 
 def dropout_segmenter(vocabulary: Vocabulary, dropout: float, state: int) -> DropoutSegmenter:

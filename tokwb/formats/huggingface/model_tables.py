@@ -8,7 +8,7 @@ import math
 import re
 import sys
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from itertools import repeat
 from typing import NamedTuple, cast
 
@@ -74,7 +74,7 @@ def _byte_level_bpe(document: TokenizerJson) -> ModelRun:
     drops_bytes = model["unk_token"] is None and not model["byte_fallback"]
     require(drops_bytes or NO_TOKEN not in byte_ids[:0xC0] + byte_ids[0xC2:0xF5])
     table = MergeTable(_merges(document).latest_first(), {}, byte_ids, ids if is_whole else {})
-    parts = cache(lambda: parts_scanner(ids, BpeSegmenter(table), is_whole))
+    parts = parts_scanner(ids, BpeSegmenter(table))
     return ModelRun(
         lambda: WordEncoder(cutter.new_scanner(), BpeSegmenter(table), pieces, parts),
         learn=cutter.learn,
@@ -119,7 +119,7 @@ def _wordpiece(document: TokenizerJson) -> ModelRun:
     roles = bytearray(sys.maxunicode + 1)
 
     def learn(characters: str) -> None:
-        for character in characters:  # the roles of `BertScanner`: in a word, white, or alone
+        for character in characters.strip(" "):  # as in `BertScanner`: in a word, white, or alone
             roles[ord(character)] = (0, 2, 1)[len(cut.pre_tokenize_str(f"a{character}a")) - 1]
 
     learn(bytes(range(0x80)).decode())
@@ -179,9 +179,9 @@ def _encoder_maker(
     is_exact: bool = True,
 ) -> Callable[[], WordEncoder]:
     """Unless `is_exact`, the ids of a part of a word may depend on the scores before it."""
-    joins = cache(lambda: JoinScanner(pieces, by_byte=False))
+    joins = JoinScanner(pieces, by_byte=False)
     if is_exact and not cuts_at_spaces:
-        return lambda: WordEncoder(joins(), new_segmenter(), pieces)
+        return lambda: WordEncoder(joins, new_segmenter(), pieces)
     scanner = space_scanner() if cuts_at_spaces else UNCUT
     return lambda: WordEncoder(scanner, new_segmenter(), pieces, joins)
 

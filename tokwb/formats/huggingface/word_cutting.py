@@ -7,9 +7,10 @@ are the library's whatever its version of Unicode, and no table is filled before
 import mmap
 import re
 import sys
+import unicodedata
 from array import array
 from collections.abc import Callable, Iterator, Mapping
-from functools import reduce
+from functools import cached_property, reduce
 
 from tokenizers import Regex
 from tokenizers.normalizers import Replace
@@ -52,7 +53,6 @@ class WordCutter:
     def __init__(self, patterns: list[str], byte_patterns: list[str]) -> None:
         """Each pattern cuts the parts that the one before it left. `byte_patterns` come last."""
         self._tables: list[_SetsByCode] = []
-        self._learned = {0}
         self._levels: list[Scanner] = []
         while patterns:
             pattern, *patterns = patterns
@@ -73,11 +73,9 @@ class WordCutter:
 
     def learn(self, characters: str) -> None:
         """Threads may call this at once, and while others scan: they write the same values."""
-        for block in {ord(character) // _BLOCK for character in characters} - self._learned:
-            members = _block(block)
+        for character in characters:
             for table in self._tables:
-                table.fill(block * _BLOCK, members)
-            self._learned.add(block)
+                table.learn(character)
 
     def _add_named(self, pattern: str, digits: int = 0, numbers: str = r"\p{N}") -> None:
         """With `digits`, groups of so many of `numbers` are cut out first."""
@@ -87,7 +85,7 @@ class WordCutter:
             values[r"\p{M}"] = Sets.LETTER
         values[numbers] = Sets.NUMBER  # Digits knows the numbers of `\p{N}`, and newer ones
         sets = bytearray(_CODE_POINTS)
-        self._tables.append(_SetsByCode(memoryview(sets), values, default=Sets.SIGN))
+        self._tables.append(_SetsByCategory(memoryview(sets), values, default=Sets.SIGN))
         self._tables[-1].fill(0, _block(0))
         self._levels.append(PatternScanner(name, sets, digit_limit(pattern, digits), digits > 0))
 
@@ -152,7 +150,13 @@ class _SetsByCode:
 
     def __init__(self, entries: memoryview, values: Mapping[str, int], default: int = 0) -> None:
         self.entries, self.default = entries, default
+        self.blocks = {0}
         self.finders = [(_member_finder(atom), value) for atom, value in values.items()]
+
+    def learn(self, character: str) -> None:
+        if (block := ord(character) // _BLOCK) not in self.blocks:
+            self.fill(block * _BLOCK, _block(block))
+            self.blocks.add(block)
 
     def fill(self, first: int, characters: str) -> None:
         found = dict.fromkeys(characters, self.default)
@@ -160,6 +164,29 @@ class _SetsByCode:
             for member in members_among(characters):
                 found[member] = value if self.default else value | found[member]
         self.entries[first : first + len(found)] = array(self.entries.format, found.values())
+
+
+class _SetsByCategory(_SetsByCode):
+    """For the sets of the named patterns, which past ASCII go by a character's general category.
+
+    One that has had its category since Unicode 3.2 has it in any library, so one stands for all.
+    """
+
+    @cached_property
+    def by_category(self) -> dict[str, int]:
+        return {}
+
+    def learn(self, character: str) -> None:
+        code, category = ord(character), unicodedata.category(character)
+        is_settled = category[0] != "C" and category == unicodedata.ucd_3_2_0.category(character)
+        if code < _BLOCK:
+            return
+        if is_settled and category in self.by_category:
+            self.entries[code] = self.by_category[category]
+            return
+        self.fill(code, character)
+        if is_settled:
+            self.by_category[category] = self.entries[code]
 
 
 def _member_finder(atom: str) -> Callable[[str], set[str]]:

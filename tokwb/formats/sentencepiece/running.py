@@ -81,4 +81,4 @@ def _words_maker(vocabulary: Vocabulary, byte_ids: list[int]) -> Callable[[], Wo
     if sums_exactly(scores):
         return lambda: WordEncoder(joins, UnigramSegmenter(table), vocabulary.pieces)
     new_segmenter = partial(UnigramSegmenter, table, 0, _ROUNDING_ERROR)
-    return lambda: WordEncoder(UNCUT, new_segmenter(), vocabulary.pieces, lambda: joins)
+    return lambda: WordEncoder(UNCUT, new_segmenter(), vocabulary.pieces, joins)
