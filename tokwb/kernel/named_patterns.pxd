@@ -122,17 +122,22 @@ cdef inline Size signs(const Subject* s, Size start, uint8_t trailing) noexcept 
     return run_of(s, end, trailing) if end > start else start
 
 
-cdef inline Size through_newlines(const Subject* s, Size start) noexcept nogil:
-    r"""`\s*[\r\n]+`"""
-    return back_to_last(s, start, run_of(s, start, WHITE), NEWLINE)
+cdef inline Size white_space(
+    const Subject* s, Size at, uint8_t kept_from, uint8_t newlines
+) noexcept nogil:
+    r"""`\s*[newlines]+|\s+(?!\S)|\s+`, in one pass.
 
-
-cdef inline Size white_space(const Subject* s, Size start, uint8_t kept_from) noexcept nogil:
-    r"""`\s+(?!\S)|\s+`: the last character is left for the next word, unless that is `kept_from`."""
-    cdef Size end = run_of(s, start, WHITE)
-    if end == s.size or sets_at(s, end) & kept_from or step_back(s, end) == start:
-        return end
-    return step_back(s, end)
+    Without a newline, the last character is left for the next word, unless that is `kept_from`.
+    """
+    cdef Size start = at, last = at, after_newline = 0
+    cdef uint8_t sets = sets_at(s, at)
+    while sets & WHITE:
+        last, at = at, at + character_at(s.text + at).size
+        after_newline = at if sets & newlines else after_newline
+        sets = sets_at(s, at)
+    if after_newline:
+        return after_newline
+    return at if at == s.size or sets & kept_from or last == start else last
 
 
 cdef inline Size gpt2_word(const Subject* s, Size start, Size digits) noexcept nogil:
@@ -144,7 +149,7 @@ cdef inline Size gpt2_word(const Subject* s, Size start, Size digits) noexcept n
         end = number(s, start, digits) if digits else spaced_run(s, start, NUMBER)
     if end == start:
         end = spaced_run(s, start, SIGN)
-    return end if end > start else white_space(s, start, NUMBER if digits else 0)
+    return end if end > start else white_space(s, start, NUMBER if digits else 0, 0)
 
 
 cdef inline Size later_word(
@@ -158,6 +163,4 @@ cdef inline Size later_word(
         end = number(s, start, digits)
     if end == start:
         end = signs(s, start, NEWLINE | SLASH if is_o200k else NEWLINE)
-    if end == start:
-        end = through_newlines(s, start)
-    return end if end > start else white_space(s, start, NUMBER if numbers_first else 0)
+    return end if end > start else white_space(s, start, NUMBER if numbers_first else 0, NEWLINE)

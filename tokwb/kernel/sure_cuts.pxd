@@ -87,7 +87,7 @@ cdef inline uint64_t sure_cuts(
     const PairRule* rule, Text text, Size size, bint by_vectors
 ) noexcept nogil:
     """Bit i says that a word ends after byte i. `text` starts a word, and is padded."""
-    if not (rule.class_of[text[0]] and rule.class_of[text[1]]):  # as in most text that is not Latin
+    if not rule.sure[rule.class_of[text[0]]] >> rule.class_of[text[1]] & 1:  # often, in source code
         return 0
     cdef Verdicts found = judge_by_vectors(rule, text) if by_vectors else judge_by_bytes(rule, text)
     if size <= 64:  # the last byte's neighbour is no part of the text
