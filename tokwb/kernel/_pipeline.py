@@ -19,7 +19,14 @@ from cython.cimports.libcpp.unordered_map import unordered_map
 from cython.cimports.libcpp.vector import vector
 from cython.cimports.tokwb.kernel._trie import Node, Trie
 from cython.cimports.tokwb.kernel._word_encoder import Stage
-from cython.cimports.tokwb.kernel.primitives import PADDING, Character, Size, Text, Word, character_at
+from cython.cimports.tokwb.kernel.primitives import (
+    PADDING,
+    Character,
+    Size,
+    Text,
+    Word,
+    character_at,
+)
 from cython.cimports.tokwb.kernel.utf8_lines import find
 
 from tokwb import limits
