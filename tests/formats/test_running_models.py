@@ -4,9 +4,11 @@ import io
 import random
 
 import pytest
-from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
+from sentencepiece import SentencePieceNormalizer, SentencePieceProcessor, SentencePieceTrainer
 
 from tokwb.formats.sentencepiece import tokenizer as model_files
+from tokwb.formats.sentencepiece.normalizer import continuing_characters
+from tokwb.formats.sentencepiece.reader import schema
 from tokwb.formats.verification import AWKWARD_TEXTS
 
 AS_IT_IS = {"normalization_rule_name": "identity", "remove_extra_whitespaces": False}
@@ -74,3 +76,14 @@ def test_a_model_that_our_kernels_cannot_run_stays_with_the_library(lines, monke
     content = trained(lines, treat_whitespace_as_suffix=True)
     ours = model_files.SentencePieceTokenizer(content, "suffix")
     assert ours.encode_batch(lines) == SentencePieceProcessor(model_proto=content).encode(lines)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [{"rule_name": "nmt_nfkc_cf"}, {"norm_map": [("ab語", "x"), ("c", ""), ("d 😀", "y")]}],
+)
+def test_the_characters_that_continue_a_rule_are_read_from_the_table(source):
+    normalizer = SentencePieceNormalizer(**source)
+    spec = schema.NormalizerSpec.FromString(normalizer.serialized_normalizer_spec())
+    expected = {character for rule, _ in normalizer.decompile() for character in rule[1:]}
+    assert expected and continuing_characters(spec.precompiled_charsmap) == expected

@@ -2,6 +2,7 @@
 
 import sys
 import unicodedata
+from array import array
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -46,6 +47,33 @@ def read_normalizer(spec: Any) -> tuple[TextRules, list[str]]:
     if not spec.escape_whitespaces:
         obstacles.append("spaces that are not escaped (escape_whitespaces)")
     return replace(rules, first_space=spec.add_dummy_prefix), obstacles
+
+
+def continuing_characters(table: bytes) -> set[str]:
+    """The characters that stand after the first in some rule of a `precompiled_charsmap`.
+
+    The library takes a second to list the rules. They are in darts-clone's double array: 32-bit
+    units, of which the child of `base` for a byte is at `base ^ byte`, and holds that byte.
+    """
+    units = array("I", table[4 : 4 + int.from_bytes(table[:4], "little")])
+    children: dict[int, list[tuple[bytes, int]]] = {}
+    bases = [at ^ unit >> 10 << (unit >> 6 & 8) for at, unit in enumerate(units)]
+    for at, unit in enumerate(units):
+        if 0 < (byte := unit & 0x800000FF) < 0x100:  # the top bit marks a value
+            children.setdefault(at ^ byte, []).append((bytes([byte]), bases[at]))
+
+    def steps(base: int, start: bytes = b"") -> Iterator[tuple[str, int]]:
+        for byte, child in children.get(base, ()) if len(start) < 4 else ():
+            character = (start + byte).decode(errors="ignore")
+            yield from [(character, child)] if character else steps(child, start + byte)
+
+    found, seen = set(), {base for root in bases[:1] for _, base in steps(root)}
+    for base in (waiting := list(seen)):
+        for character, child in steps(base):
+            found.add(character)
+            waiting += {child} - seen
+            seen.add(child)
+    return found
 
 
 def write_normalizer(spec: Any, rules: TextRules) -> None:

@@ -12,6 +12,7 @@ from tokwb.algorithms.table import algorithm_of
 from tokwb.algorithms.unigram._segmenter import ScoreTable, UnigramSegmenter
 from tokwb.algorithms.unigram.segmenter import fallback_score
 from tokwb.formats.foreign import SPACE_MARK, characters_without_pieces
+from tokwb.formats.sentencepiece.normalizer import continuing_characters
 from tokwb.formats.sentencepiece.reader import PieceType, schema
 from tokwb.kernel._scanner import JoinScanner
 from tokwb.kernel._word_encoder import WordEncoder
@@ -41,8 +42,7 @@ def kernel_run(
     bare = schema.ModelProto(normalizer_spec=_SPACES_AS_THEY_ARE)
     bare.normalizer_spec.precompiled_charsmap = spec.precompiled_charsmap
     normalizer: Any = SentencePieceNormalizer(model_proto=bare.SerializeToString())
-    rules = normalizer.decompile() if spec.precompiled_charsmap else []
-    attaching = set("".join(source[1:] for source, _ in rules))
+    attaching = continuing_characters(table := spec.precompiled_charsmap)
 
     def normalize(cluster: str) -> str | None:
         """The library's care of spaces looks at each replacement, and ours at the whole text."""
@@ -61,7 +61,7 @@ def kernel_run(
     types = enumerate(entry.type for entry in model.pieces)
     symbols = [id_ for id_, type_ in types if type_ == PieceType.USER_DEFINED]
     require(not any(" " in model.pieces[id_].piece for id_ in symbols))
-    raw = {model.pieces[id_].piece.encode(): DECLINED for id_ in symbols if rules}
+    raw = {model.pieces[id_].piece.encode(): DECLINED for id_ in symbols if table}
     normalized = {vocabulary.pieces[id_]: id_ if is_bpe else DECLINED for id_ in symbols}
     return steps.encoders(raw, normalized, by_library)
 
