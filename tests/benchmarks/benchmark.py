@@ -8,7 +8,8 @@
         --published gpt2.json llama3.json --texts heldout.txt code.jsonl japanese.txt
 
 Texts are plain UTF-8. A row runs if its texts are given. Each job is a whole process on two
-threads; jobs take turns, and figures are medians. Results gather in WORK/results.json, where a row
+threads; jobs take turns, and figures are medians, or an encoding loop's best.
+Results gather in WORK/results.json, where a row
 that is measured again replaces its earlier self. --show prints them all.
 
 In encoding, the peer is the fastest library that gives the ids of tokenizers 0.x. The others drop

@@ -1,4 +1,4 @@
-"""Saved results as Markdown tables: medians, and the ratio to the best peer of each line."""
+"""Saved results as Markdown tables: each figure, and its ratio to the best peer of each line."""
 
 from collections import defaultdict
 from statistics import median
@@ -38,11 +38,11 @@ def qualified(row, named, is_race):
 def leaders(row, named, margin, figures):
     """The racers that take at most `margin` times the fastest one's time, by any of `figures`."""
     peers = {name: row["samples"][name] for name in qualified(row, named, is_race=True)}
-    best = min(peers.values(), key=lambda samples: _median(samples, "seconds"), default=None)
+    best = min(peers.values(), key=lambda samples: _figure(samples, "seconds"), default=None)
     return [
         name
         for name, samples in peers.items()
-        if any(_median(samples, figure) <= margin * _median(best, figure) for figure in figures)
+        if any(_figure(samples, figure) <= margin * _figure(best, figure) for figure in figures)
     ]
 
 
@@ -111,8 +111,8 @@ def _cells(row, figure, named, is_race):
         verdict = "same" if len(digests) == 1 else "**different**"
         return ["", ", ".join(peers), verdict if ours else "", ""]
     best = max if figure in ("speed", "bytes_per_token") else min
-    peer = best(peers, key=lambda name: _median(samples[name], figure))
-    ratio = _median(ours, figure) / _median(samples[peer], figure) if ours else None
+    peer = best(peers, key=lambda name: _figure(samples[name], figure))
+    ratio = _figure(ours, figure) / _figure(samples[peer], figure) if ours else None
     return [
         shown,
         f"{peer}, {_shown(samples[peer], figure)}",
@@ -130,18 +130,20 @@ def _previous(row, figure):
     return _shown(samples, figure)
 
 
-def _median(samples, figure):
+def _figure(samples, figure):
     if figure == "speed":
-        return 1 / _median(samples, "seconds")
-    return median(sample[figure] for sample in samples)
+        return 1 / _figure(samples, "seconds")
+    # An encoding loop is so short that a neighbour on the host can slow a whole run.
+    is_loop = figure == "seconds" and "bytes_per_token" in samples[0] and "ids" in samples[0]
+    return (min if is_loop else median)(sample[figure] for sample in samples)
 
 
 def _shown(samples, figure):
     if figure == "peak_mb":
-        return f"{_median(samples, figure):,.0f} MB"
+        return f"{_figure(samples, figure):,.0f} MB"
     if figure == "bytes_per_token":
-        return f"{_median(samples, figure):.4f}"
-    seconds = _median(samples, "seconds")
+        return f"{_figure(samples, figure):.4f}"
+    seconds = _figure(samples, "seconds")
     if "megabytes" in samples[0]:
         return f"{samples[0]['megabytes'] / seconds:,.1f} MB/s"
     return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.2f} s"
