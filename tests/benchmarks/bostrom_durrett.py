@@ -74,7 +74,10 @@ def splits_table(tokenizers):
     ]
     for name, model in tokenizers.items():
         rows.append([name, *(f"`{' '.join(model.segment(phrase))}`" for phrase in PHRASES)])
-    return table(["", *PHRASES], rows)
+    alike = {}
+    for name, *splits in rows:
+        alike.setdefault(tuple(splits), []).append(name)
+    return table(["", *PHRASES], [[", ".join(names), *splits] for splits, names in alike.items()])
 
 
 def figures_table(tokenizers, results, counts):

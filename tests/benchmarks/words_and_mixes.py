@@ -4,6 +4,15 @@
 
 DATA holds enwiki-train.txt, enwiki-heldout.txt, aozora.txt, logs-train.txt, logs-heldout.txt, and
 NTREX-128's files in ntrex/.
+
+The page sums up `discount`. In full, these are held-out bytes per token without and with it, and
+the change in tokens. Tokens per byte are averaged over 1 MB of English and 497 other sentences.
+
+    Small source  Unigram, 8,000      Unigram, 32,000     BPE, 8,000          BPE, 32,000
+    German        3.55, 3.67: -3.3%   4.38, 4.51: -2.8%   3.67, 3.67: -0.1%   4.48, 4.46: +0.3%
+    Finnish       3.11, 3.54: -12.1%  4.11, 4.49: -8.5%   3.60, 3.58: +0.5%   4.38, 4.43: -1.1%
+    Hindi         4.66, 5.03: -7.3%   5.71, 6.12: -6.6%   4.97, 4.97: 0.0%    6.08, 6.07: +0.3%
+    Japanese      3.47, 3.83: -9.5%   4.41, 4.84: -8.9%   3.89, 3.89: 0.0%    4.62, 4.83: -4.2%
 """
 
 import sys

@@ -2,6 +2,16 @@
 
 A finding is a traceback, a crash, a case that takes over a minute, or text that does not come back.
 Each case is made from its number alone, so `--seed N --cases 1` repeats it.
+
+The targets, for `--only`:
+
+    models   damaged *.tokwb.json, tokenizer.json, .model and vocab.txt files
+    tables   damaged counts, word lists, JSON Lines, shown pieces, ids and gold
+    corpora  damaged JSON, CSV, TSV, Parquet, Arrow, tar, zip and compressed files
+    arrays   damaged ids and indexes, in NumPy's, Megatron's and llm.c's layouts
+    kernels  odd text for training, resizing, encoding, sampling and decoding, with every algorithm
+
+`run` works in a temporary folder, or in TOKWB_FUZZ_FOLDER.
 """
 
 import argparse
