@@ -21,6 +21,7 @@ ATTACHES, JOINS_NEXT = 1, 2
 _JOINING_LETTERS = re.compile(
     "[\u1100-\u11ff\ua960-\ua97f\ud7b0-\ud7ff\u0d4e\U00010000-\U0001cfff]"
 )
+_ATTACHING_SIGNS = "\ufffd\U0001f3fb\U0001f3fc\U0001f3fd\U0001f3fe\U0001f3ff"  # mostly skin tones
 _VIRAMA = 9
 _KEPT_CLUSTERS = 2**14
 
@@ -92,7 +93,7 @@ def unicode_flags(character: str) -> int:
         if category in ("Cn", "Cf") or (category[0] == "L" and _JOINING_LETTERS.match(form)):
             flags |= ATTACHES | JOINS_NEXT
         # A normalizer may drop a control character, and the marks around it then meet.
-        if (category[0] in "MC" and form not in "\t\n\r") or form == "\ufffd":
+        if (category[0] in "MC" and form not in "\t\n\r") or form in _ATTACHING_SIGNS:
             flags |= ATTACHES
         if form == "\r" or unicodedata.combining(form) == _VIRAMA:
             flags |= JOINS_NEXT

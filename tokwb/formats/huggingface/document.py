@@ -126,11 +126,19 @@ def without_model(stages: Document) -> Any:
     return load_library(json.dumps(stages | {"model": {"type": "BPE", "vocab": {}, "merges": []}}))
 
 
+def _check_types(values: Iterable[object], *types: type) -> None:
+    """Python would take `true` for an id and `"ab"` for a pair, and the library does not."""
+    if not set(map(type, values)).issubset(types):
+        raise TypeError
+
+
 def _packed(merges: list[Any]) -> bytes:
     """As `_merges.py` has them. Older files spell a merge `"a b"`."""
+    _check_types([merges], list)
     if merges and isinstance(merges[0], str):
         lines = (line.encode() for line in merges if not line.startswith("#version"))
-        return b"\xff".join(lines).replace(b" ", b"\xfe")
+        return b"\xff".join([*lines, b""]).replace(b" ", b"\xfe")
+    _check_types(merges, list, tuple)
     return b"\xff".join(str.encode(left) + b"\xfe" + str.encode(right) for left, right in merges)
 
 
@@ -179,11 +187,14 @@ class TokenizerJson:
         options = {name: model.get(name, default) for name, default in stages["model"].items()}
         stages["model"], vocab, merges = options, options.pop("vocab"), options.pop("merges", [])
         if isinstance(vocab, list):
+            _check_types([model["unk_id"]], int, type(None))
             listed = {id_: token for id_, (token, _) in enumerate(vocab)}
             document = cls(stages, listed, scores=[float(score) for _, score in vocab])
             ids = document.ids
         else:
+            _check_types(vocab.values(), int)
             ids, listed = vocab, dict(zip(array("I", vocab.values()), vocab, strict=True))
+            id_count([0, *listed])
             prefix = options.get("continuing_subword_prefix") or ""
             document = cls(stages, listed, merges=ListedMerges(merges, vocab, prefix))
         "".join(ids).encode()  # each token is a string, and has no lone surrogate

@@ -7,7 +7,7 @@ import codecs
 import math
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import repeat
 from typing import NamedTuple, cast
@@ -89,6 +89,8 @@ def _bpe(document: TokenizerJson, cuts_at_spaces: bool) -> ModelRun:
     require(not document.model["ignore_merges"])
     require(set(byte_ids).isdisjoint(merges.lefts + merges.rights))
     characters = {ord(token): id_ for id_, token in document.listed.items() if len(token) == 1}
+    # The library fuses no unknown token that the text spells.
+    require(fused_id == NO_TOKEN or fused_id not in {*merges.results, *characters.values()})
     characters[ord(" ")] = document.ids[document.spelling.space_mark]
     new_segmenter = partial(
         BpeSegmenter, MergeTable(merges.latest_first(), characters, byte_ids, {})
@@ -99,8 +101,8 @@ def _bpe(document: TokenizerJson, cuts_at_spaces: bool) -> ModelRun:
 
 
 def _unigram(document: TokenizerJson, content: bytes | None, cuts_at_spaces: bool) -> ModelRun:
-    scores = _as_the_library_reads(content) if content else document.scores
-    require(len(scores) == len(document.scores) and document.unknown_id in document.listed)
+    scores = _as_the_library_reads(content, document.scores) if content else document.scores
+    require(document.unknown_id in document.listed)
     require(min(scores) <= 0)  # or two unknown characters could beat the piece that they spell
     pieces, fallback = _spaced_pieces(document), min(scores) - FALLBACK_PENALTY
     byte_ids, fused_id = _fallback(document, fuses=True)
@@ -186,13 +188,17 @@ def _encoder_maker(
     return lambda: WordEncoder(scanner, new_segmenter(), pieces, joins)
 
 
-def _as_the_library_reads(content: bytes) -> list[float]:
+def _as_the_library_reads(content: bytes, exact: Sequence[float]) -> list[float]:
     """The scores of a unigram model, whose last bits decide between `0 00` and `00 0`.
 
     The library's parser rounds twice: the digits to a float, and that divided by a power of ten.
     """
     powers = [float(f"1e{power}") for power in range(130)]
-    return [
+    # Outside the vocabulary, a post-processor's `["</s>", 2]` looks like a score.
+    found = re.findall(_SCORE, content.partition(b'"vocab"')[2])[: len(exact)]
+    scores = [
         int(whole + fraction) / powers[len(fraction) + int(exponent or 0)]
-        for whole, fraction, exponent in re.findall(_SCORE, content)
+        for whole, fraction, exponent in found
     ]
+    require(len(scores) == len(exact) and all(map(math.isclose, scores, exact)))
+    return scores

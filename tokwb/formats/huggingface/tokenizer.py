@@ -70,8 +70,8 @@ class JsonTokenizer(ForeignTokenizer):
             self._special = run.encoders(self._by_library_special, reads_special=True)
         except UnsupportedError:
             self._library = self._load()
-        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
-            self._load()  # which says what is wrong
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, TokwbError):
+            self._load()  # which says what is wrong, and where in the file
             raise
 
     def _describe(self) -> Description:
@@ -80,7 +80,9 @@ class JsonTokenizer(ForeignTokenizer):
         return describe(self.document, self.settings)
 
     def _load(self) -> Any:
-        return _make_plain(self._load_library(self.files[JSON_FILE].decode(errors="surrogatepass")))
+        with library_errors("it is not UTF-8"):  # which nothing has checked of the merges
+            text = self.files[JSON_FILE].decode(errors="surrogatepass")
+        return _make_plain(self._load_library(text))
 
     # Encoding by our kernels.
 
