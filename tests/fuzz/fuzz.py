@@ -5,11 +5,13 @@ Each case is made from its number alone, so `--seed N --cases 1` repeats it.
 
 The targets, for `--only`:
 
-    models   damaged *.tokwb.json, tokenizer.json, .model and vocab.txt files
-    tables   damaged counts, word lists, JSON Lines, shown pieces, ids and gold
-    corpora  damaged JSON, CSV, TSV, Parquet, Arrow, tar, zip and compressed files
-    arrays   damaged ids and indexes, in NumPy's, Megatron's and llm.c's layouts
-    kernels  odd text for training, resizing, encoding, sampling and decoding, with every algorithm
+    models     damaged *.tokwb.json, tokenizer.json, .model and vocab.txt files
+    tables     damaged counts, word lists, JSON Lines, shown pieces, ids and gold
+    corpora    damaged JSON, CSV, TSV, Parquet, Arrow, tar, zip and compressed files
+    arrays     damaged ids and indexes, in NumPy's, Megatron's and llm.c's layouts
+    gguf       damaged GGUF files
+    kernels    odd text for training, resizing, encoding, sampling and decoding, by every algorithm
+    published  random tokenizer.json and .model files, whose ids must be their library's
 
 `run` works in a temporary folder, or in TOKWB_FUZZ_FOLDER.
 """
@@ -36,6 +38,8 @@ from pathlib import Path
 
 import pyarrow.ipc
 import pyarrow.parquet
+import sentencepiece
+import tokenizers
 from click.testing import CliRunner
 
 import tokwb
@@ -43,13 +47,20 @@ from tokwb.algorithms.shared.phrases import split_each
 from tokwb.algorithms.unigram.objectives import OBJECTIVES
 from tokwb.cli.main import tokwb as command_line
 from tokwb.formats.arrays import StoredArray, id_type
+from tokwb.formats.foreign import reference_ids
 from tokwb.formats.gguf.header import Entry, read_header, write_file
+from tokwb.formats.libraries import library_errors
+from tokwb.formats.sentencepiece import tokenizer as sentencepiece_files
 from tokwb.formats.shards import ids_path
 from tokwb.limits import MAX_TEMPERATURE, MIN_TEMPERATURE
 from tokwb.runtime.streams import COMPRESSORS
 from tokwb.text.normalizing import normalize
 from tokwb.text.patterns import NAMED_PATTERNS
 from tokwb.tokenizer.pretokenizing import AnyPatternTokenizer
+
+sys.path.append(str(Path(__file__).parents[1] / "formats" / "huggingface"))
+running, word_cutting = map(import_module, ["test_running", "test_word_cutting"])
+sentencepiece_files.LEAST_CHARACTERS = 0  # or the library would encode all these short texts
 
 CORPORA = Path(__file__).parents[2] / "corpora"
 TEXT = "The ferry's  2024 語😀 a_b <s>\te\u0301"
@@ -317,6 +328,68 @@ def fuzz_kernels(rng, _):
     tokenizer.decode(rng.choices(range(tokenizer.vocab_size), k=50))
 
 
+def odd_json(rng):
+    """A random tokenizer.json, perhaps with random patterns or damage, and some of its tokens."""
+    layout = rng.choice(["bert", "spaced BPE", "unigram", rng.choice(list(running.PATTERNS))])
+    text, tokens = running.random_tokenizer(rng, layout)
+    if layout in running.PATTERNS and rng.random() < 0.7:
+        library = tokenizers.Tokenizer.from_str(text)
+        steps = word_cutting.splits(*(word_cutting.random_pattern(rng) for _ in range(2)))
+        published = rng.choice(list(word_cutting.PIPELINES.values()))
+        library.pre_tokenizer = word_cutting.Sequence(rng.choice([published, steps, steps[::-1]]))
+        text = library.to_str(pretty=rng.random() < 0.5)
+    content = text.encode()
+    start = max(0, content.find(b'"merges"'))
+    in_merges = content[:start] + damage_bytes(rng, content[start:])
+    damaged = [in_merges, damage_bytes(rng, content), damage_json(rng, content)]
+    return rng.choice([content, rng.choice(damaged)]), tokens
+
+
+def odd_sentencepiece(rng):
+    """A `.model` file with random settings, perhaps damaged, and some of its tokens."""
+    flags = ["add_dummy_prefix", "remove_extra_whitespaces", "split_by_whitespace", "byte_fallback"]
+    tokens, model = [running.random_word(rng, "ab<▁ｶ") for _ in range(2)], io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(["a b", *(running.random_text(rng, tokens) for _ in range(50))]),
+        model_writer=model,
+        model_type=rng.choice(["unigram", "bpe"] * 4 + ["char", "word"]),
+        normalization_rule_name=rng.choice(["identity"] * 9 + ["nmt_nfkc", "nfkc_cf"]),
+        user_defined_symbols=sorted({*tokens[: rng.randrange(3)]}),
+        vocab_size=400,
+        hard_vocab_limit=False,
+        minloglevel=2,
+        num_threads=1,
+        **{flag: rng.random() < 0.5 for flag in flags},
+    )
+    content = bytearray(model.getvalue())
+    if rng.random() < 0.5:
+        content[rng.randrange(len(content))] = rng.randrange(256)
+    return content, tokens
+
+
+def fuzz_published(rng, _):
+    """What loads must load in its library too, and give the same ids there."""
+    path = Path(rng.choice(["odd.json"] * 4 + ["odd.model"]))
+    try:
+        with library_errors("the sample cannot be made"):
+            content, tokens = odd_json(rng) if path.suffix == ".json" else odd_sentencepiece(rng)
+        path.write_bytes(content)
+        tokenizer = tokwb.load(path)
+    except tokwb.TokwbError:
+        return
+    library = path.suffix == ".json" and tokenizers.Tokenizer.from_file(str(path))
+    assert tokenizer.vocab_size > 0  # which needs the description
+    texts = [running.random_text(rng, tokens) for _ in range(30)]
+    texts += [odd_text(rng), "".join(texts) * rng.choice([1, 30]), rng.choice(texts) * 500]
+    try:
+        expected = reference_ids(tokenizer, texts, 1)
+        special = list(map(tokenizer._by_library_special, texts)) if library else None
+    except tokwb.TokwbError:  # the model may lack its unknown token
+        return
+    assert tokenizer.encode_batch(texts) == expected == list(map(tokenizer.encode, texts))
+    assert not special or tokenizer.encode_batch(texts, allow_special=True) == special
+
+
 TARGETS = {
     "models": fuzz_models,
     "tables": fuzz_tables,
@@ -324,6 +397,7 @@ TARGETS = {
     "corpora": fuzz_corpora,
     "arrays": fuzz_arrays,
     "gguf": fuzz_gguf,
+    "published": fuzz_published,
 }
 
 
