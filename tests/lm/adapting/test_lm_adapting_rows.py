@@ -3,6 +3,7 @@
 import json
 import random
 
+import numpy as np
 import pytest
 import torch
 import transformers
@@ -15,7 +16,7 @@ from tokwb.corpus.budget import sample_text
 from tokwb.corpus.read_options import ReadOptions
 from tokwb.lm import adapt, fill, loop, score
 from tokwb.lm.adapting import embeddings, learning
-from tokwb.lm.adapting.examples import Bigrams, hold_out, passages
+from tokwb.lm.adapting.examples import Bigrams, draw, hold_out, passages
 
 SHAPE = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
 OLD, NEW = 400, 425
@@ -258,6 +259,12 @@ def test_no_copy_of_a_held_out_document_is_trained_on(tmp_path):
 
 def test_passages_are_cut_before_white_space_and_lose_nothing():
     assert passages("ab cd\nefghijk l", 5) == ["ab cd", "\nefgh", "ijk l"]
+
+
+def test_passages_are_drawn_by_the_root_of_their_new_pieces_counts():
+    rows = [np.array(ids) for ids in [[0, 1]] * 50 + [[0, 2]] + [[0, 3]] * 16]
+    drawn = np.array(rows)[draw(rows, 2, 4000, np.random.RandomState(0)), 1]
+    assert np.bincount(drawn) / 2000 == pytest.approx([0, 0, 0.2, 0.8], abs=0.03)
 
 
 def test_bigrams_draw_successors_by_their_counts():

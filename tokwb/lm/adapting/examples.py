@@ -82,6 +82,15 @@ def snippets(ids: Ids, first_new: int, tokens: int, random: RandomState) -> list
     return [[np.append(ids[0], ids[at : at + _SNIPPET_TOKENS]) for at in row] for row in starts]
 
 
+def draw(rows: list[Ids], first_new: int, tokens: int, random: RandomState) -> Ids:
+    """The indices of rows that make about `tokens`. A new piece is drawn as in `snippets`."""
+    counts = np.bincount(np.concatenate(rows))
+    # No row may have a new piece left, if the cuts between them went through all.
+    odds = np.array([np.sum(counts[ids[ids >= first_new]] ** -0.5) + 1e-9 for ids in rows])
+    mean_length = np.average(list(map(len, rows)), weights=odds)
+    return random.choice(len(rows), int(tokens / mean_length) + 1, p=odds / odds.sum())
+
+
 class Bigrams:
     """Which ids follow which in a text. A pair (a, b) is kept as a * size + b, and all are sorted.
 

@@ -32,11 +32,14 @@ from tokwb.vocabulary import Kind
 SAMPLE_BYTES = 16_000_000
 """At most this much of the text is counted and drawn from."""
 _MOST_PASSES = 10
-_CAUSAL_TOKENS, _ENCODER_TOKENS = 50_000, 150_000
+_CAUSAL_TOKENS, _ENCODER_TOKENS = 50_000, 400_000
 """How much the network reads by default, if the text has that much."""
 _DISTILLED_SHARE = 0.6
 """Distillation reads this many tokens more for each of those."""
-_WINDOW_TOKENS, _PASSAGE_CHARACTERS = 128, 128
+_WINDOW_TOKENS = 128
+_PASSAGES = ((48, 0.65), (384, 0.35))
+"""An encoder's, in characters, with their share of its tokens. Short ones hold more rare pieces
+for their cost. Only long ones show how the later tokens' positions shift, so they come last."""
 _PROBE_BATCHES = 6
 _ANCHOR_TEXTS, _ANCHOR_TOKENS, _ANCHOR_BATCH = 96, 64, 16
 _STAGES = ("inputs", "outputs")
@@ -163,12 +166,14 @@ class _Learner:
 
     def _learn_to_embed(self, tokens: int) -> tuple[None, HeldOut, HeldOut]:
         objective = objectives.EmbeddingDistillation(self._rows, _pooling(self._network.folder))
-        texts = [
-            it for text in self._documents for it in examples.passages(text, _PASSAGE_CHARACTERS)
-        ]
-        pairs = [pair for pair in self._pairs(texts) if pair[0].max() >= self._rows.first_new]
-        lengths = np.array([len(new) for new, _ in pairs])
-        batches = examples.batches(pairs, lengths, tokens, self._random)
+        batches = []
+        for characters, share in _PASSAGES:
+            texts = [it for text in self._documents for it in examples.passages(text, characters)]
+            count = math.ceil(share * tokens)
+            drawn = examples.draw(self._encode(texts), self._rows.first_new, count, self._random)
+            pairs = self._pairs([texts[index] for index in drawn])
+            lengths = np.array([len(new) for new, _ in pairs])
+            batches += examples.batches(pairs, lengths, count, self._random)
         heldout = self._pairs(self._heldout)
 
         @torch.no_grad()
