@@ -166,6 +166,6 @@ if __name__ == "__main__":
     parser.add_argument("--pieces", type=int, help="How many to add.")
     parser.add_argument("--rows", nargs="+", choices=ROWS)
     parser.add_argument(
-        "--continued-bytes", default="300kB", help="For `--from`: what takes as long as `adapt`."
+        "--continued-bytes", default="200kB", help="For `--from`: what takes as long as `adapt`."
     )
     main(parser.parse_args())
