@@ -4,6 +4,7 @@
 
 The text has a paragraph a line. Each model and way of calling gets a fresh pair of tokenizers,
 which warm up on the first batch. Each later batch is new to both, and their results must be equal.
+Times are medians, as a full garbage collection of 0.2 s falls now on one side, now on the other.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import sys
 import time
 from itertools import islice
 from pathlib import Path
+from statistics import median
 
 from transformers import AutoTokenizer
 
@@ -61,6 +63,6 @@ if __name__ == "__main__":
     for model in given.models:
         for way, options in WAYS.items():
             (_, first), *rows = measure(model, batches, options)
-            theirs, ours = (1000 * sum(column) / len(rows) for column in zip(*rows, strict=True))
+            theirs, ours = (1000 * median(column) for column in zip(*rows, strict=True))
             figures = f"{theirs:.0f} | {ours:.1f} | {theirs / ours:.1f} | {first:.2f}"
             print(f"| {model} | {way} | {figures} |", flush=True)
