@@ -17,7 +17,7 @@ from cython.cimports.libc.string import memcpy
 from cython.cimports.libcpp.string import string
 from cython.cimports.libcpp.unordered_map import unordered_map
 from cython.cimports.libcpp.vector import vector
-from cython.cimports.tokwb.kernel._trie import Node, Trie
+from cython.cimports.tokwb.kernel._trie import Match, Trie, longest_match
 from cython.cimports.tokwb.kernel._word_encoder import Stage
 from cython.cimports.tokwb.kernel.primitives import (
     PADDING,
@@ -84,9 +84,9 @@ class TokenFinder:
     def first_in(self, text: Text, at: Size, end: Size) -> Token:
         """With none, `NO_TOKEN` at the end of the text, which is padded."""
         while self.initial_count and (at := self.next_candidate(text, at, end)) < end:
-            token: Token = self.longest_at(text, at, end)
-            if token.id != NO_TOKEN:
-                return token
+            match: Match = longest_match(self.trie.nodes.data(), text, at, end)
+            if match.piece != NO_TOKEN:
+                return Token(match.piece, at, match.end)
             at += 1
         return Token(NO_TOKEN, end, end)
 
@@ -100,23 +100,6 @@ class TokenFinder:
         while at < end and not self.may_start[text[at] << 8 | text[at + 1]]:
             at += 1
         return at
-
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def longest_at(self, text: Text, start: Size, end: Size) -> Token:
-        nodes: cython.pointer[Node] = self.trie.nodes.data()
-        longest: Token = Token(NO_TOKEN, start, start)
-        node: int32_t = 0
-        for at in range(start, end):
-            child: int32_t = nodes[node].children + text[at]
-            if nodes[child].parent != node:
-                break
-            node = child
-            if nodes[node].piece != NO_TOKEN:
-                longest = Token(nodes[node].piece, start, at + 1)
-        return longest
 
 
 @cython.final

@@ -4,14 +4,12 @@
 import cython
 from cython.cimports.libc.stdint import int32_t
 from cython.cimports.tokwb.kernel._segmenter import Segmenter
-from cython.cimports.tokwb.kernel._trie import Node, Trie
+from cython.cimports.tokwb.kernel._trie import Match, Trie, longest_match
 from cython.cimports.tokwb.kernel.primitives import Size, Text
 
 from tokwb import limits
 
 WORD_LIMIT = cython.declare(Size, limits.BERT_WORD_LIMIT)
-
-Match = cython.struct(piece=int32_t, end=Size)  # the piece is -1 if none fits
 
 
 @cython.final
@@ -32,28 +30,11 @@ class WordPieceSegmenter(Segmenter):
         self.ids.clear()
         match: Match = Match(-1 if is_too_long(word, size) else 0, 0)
         while match.piece >= 0 and match.end < size:
-            match = self.longest_match(word, match.end, size)
+            match = longest_match(self.trie.nodes.data(), word, match.end, size)
             self.ids.push_back(match.piece)
         if match.piece < 0:
             self.ids.assign(1, self.unknown)
         return 0
-
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    @cython.exceptval(check=False)
-    def longest_match(self, word: Text, start: Size, size: Size) -> Match:
-        nodes: cython.pointer[Node] = self.trie.nodes.data()
-        longest: Match = Match(-1, start)
-        node: int32_t = 0
-        for at in range(start, size):
-            child: int32_t = nodes[node].children + word[at]
-            if nodes[child].parent != node:
-                break
-            node = child
-            if nodes[node].piece >= 0:
-                longest = Match(nodes[node].piece, at + 1)
-        return longest
 
 
 @cython.cfunc
