@@ -325,6 +325,62 @@ def test_ties_are_broken_by_the_scores_that_the_library_reads():
     assert rows != [exact.encode(text).ids for text in texts]
 
 
+def unigram_of(*pieces):
+    library, _ = t5()
+    library.model = models.Unigram([(piece, -1.5) for piece in ("<unk>", "▁", *pieces)], 0)
+    return library
+
+
+@pytest.mark.parametrize("sort_keys", [False, True])
+def test_a_post_processors_ids_are_not_taken_for_scores(sort_keys):
+    library = unigram_of("a", "<s>", "</s>")
+    library.post_processor = tokenizers.processors.RobertaProcessing(("</s>", 4), ("<s>", 3))
+    tokenizer = JsonTokenizer(json.dumps(json.loads(library.to_str()), sort_keys=sort_keys), "a")
+    assert tokenizer.encode("a a") == [1, 2, 1, 2]
+    assert "_library" not in vars(tokenizer)
+
+
+def test_a_skin_tone_is_normalised_with_the_letter_before_it():
+    """The library replaces a short grapheme by what its first character gives."""
+    library = unigram_of("a")
+    library.normalizer = normalizers.Precompiled(charsmap("nmt_nfkc_cf"))
+    text = "A\U0001f3fb A\U0001f3ff"
+    assert JsonTokenizer(library.to_str(), "folded").encode(text) == [1, 2, 1, 2]
+    assert library.encode(text).ids == [1, 2, 1, 2]
+
+
+@pytest.mark.parametrize("unknown", ["?", "ab"])
+def test_an_unknown_token_that_the_text_spells_is_not_fused(unknown):
+    library, _ = mistral()
+    ids = {token: id_ for id_, token in enumerate([unknown, "▁", "a", "b"])}
+    merges = [("a", "b")] * (unknown == "ab")
+    library.model = models.BPE(ids, merges, unk_token=unknown, fuse_unk=True)
+    assert JsonTokenizer(library.to_str(), "fused").encode(2 * unknown + "xx") == [1, 0, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("sound", "damaged", "cause"),
+    [
+        (b'["a","b"]', b'["a","\x80"]', "not UTF-8"),
+        (b'["a","b"]', b'["a","b"],"ab"', "MergeType"),
+        (b'["a","b"]', b'"a b",""', "Merges text file invalid"),
+        (b'[["a","b"]]', b"{}", "MergeType"),
+        (b'"a":1', b'"a":true', "expected u32"),
+        (b'"a":1', b'"a":2147483648', "2,147,483,649 ids"),
+        (b'"dropout":null', b'\n\n"dropout":2', "between 0 and 1, inclusive at line 3"),
+        (b'"unk_id":0', b'"unk_id":0.0', "expected usize"),
+    ],
+)
+def test_a_damaged_vocabulary_is_refused_when_it_is_loaded(sound, damaged, cause, tmp_path):
+    library = unigram_of() if b"unk_id" in sound else mistral()[0]
+    if b"unk_id" not in sound:
+        ids = {token: id_ for id_, token in enumerate(["<unk>", "a", "b", "ab", "▁"])}
+        library.model = models.BPE(ids, [("a", "b")], unk_token="<unk>")
+    (tmp_path / "a.json").write_bytes(library.to_str().encode().replace(sound, damaged))
+    with pytest.raises(tokwb.TokwbError, match=f"a.json is not a usable model: .*{cause}"):
+        tokwb.load(tmp_path / "a.json")
+
+
 def with_tokens(*tokens, vocab=(), **model):
     pieces = [*sorted(cutters.ByteLevel.alphabet()), *vocab]
     library, _ = byte_level(
