@@ -2,9 +2,12 @@
 
 import json
 import signal
+import stat
 import webbrowser
 from http.client import HTTPConnection
+from pathlib import Path
 from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 import pytest
 from toy_models import longest
@@ -101,14 +104,26 @@ def test_the_function_opens_a_browser_and_gives_its_port_back(monkeypatch):
     opened = []
     monkeypatch.setattr(webbrowser, "open", opened.append)
     with tokwb.playground(models=longest()) as first:
-        assert opened == [first.url]
+        assert len(opened) == 1
         port = urlsplit(first.url).port
         with pytest.raises(tokwb.TokwbError, match=f"cannot listen on port {port}"):
             tokwb.playground(models=longest(), port=port)
     with tokwb.playground(models=longest(), port=port, browser=False) as second:
         assert urlsplit(second.url).port == port
         assert second.url != first.url
-    assert opened == [first.url]
+    assert len(opened) == 1
+
+
+def test_the_browser_gets_the_secret_in_a_private_file_and_not_as_an_argument(monkeypatch):
+    opened = []
+    monkeypatch.setattr(webbrowser, "open", opened.append)
+    with tokwb.playground(models=longest()) as served:
+        [argument] = opened
+        assert urlsplit(served.url).path.strip("/") not in argument
+        file = Path(url2pathname(urlsplit(argument).path))
+        assert served.url in file.read_text()
+        assert stat.S_IMODE(file.stat().st_mode) == 0o600
+    assert not file.exists()
 
 
 def test_the_command_prints_its_address_and_shows_the_folders_models(start_python, tmp_path):

@@ -1,5 +1,7 @@
 """The playground in Chromium. The tests share one browser."""
 
+import webbrowser
+
 import chromium
 import pytest
 from playwright.sync_api import expect
@@ -57,6 +59,14 @@ def enter(page, text):
 def add(page, spec):
     page.fill("#spec", spec)
     page.press("#spec", "Enter")
+
+
+def test_the_file_that_the_browser_is_given_leads_to_the_page(shared_page, monkeypatch):
+    with shared_page.context.browser.new_page() as page:
+        monkeypatch.setattr(webbrowser, "open", lambda url: page.goto(url, wait_until="commit"))
+        with tokwb.playground(models=longest()) as served:
+            page.wait_for_selector(".piece")
+            assert page.url == served.url
 
 
 def test_pieces_follow_the_keys_and_differences_are_marked(page):

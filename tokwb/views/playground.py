@@ -11,7 +11,7 @@ import secrets
 import threading
 import webbrowser
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from functools import partial
 from http import HTTPStatus
@@ -19,6 +19,7 @@ from http.server import BaseHTTPRequestHandler
 from importlib.resources import files
 from pathlib import Path
 from socketserver import ThreadingTCPServer
+from tempfile import NamedTemporaryFile
 from typing import Any, Self
 from warnings import catch_warnings
 
@@ -42,6 +43,7 @@ _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self' 'nonce-{nonce}'; connect-src 'self'; "
     "img-src data:; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
 )
+_REDIRECT = '<meta http-equiv="refresh" content="0; url={url}"><a href="{url}">tokwb playground</a>'
 _FILES = {"playground.css": "text/css", "playground.js": "text/javascript"}
 _MAX_REQUEST_BYTES = 2**20
 """Far more than the longest text takes in JSON."""
@@ -67,6 +69,7 @@ class Playground:
         self.url = f"http://{_LOOPBACK}:{self._server.server_address[1]}/{secret}/"
         self._thread = threading.Thread(target=self._server.serve_forever, args=[0.05], daemon=True)
         self._thread.start()
+        self._redirects = ExitStack()
 
     def __repr__(self) -> str:
         return f"<Playground at {self.url}>"
@@ -78,8 +81,14 @@ class Playground:
         self.close()
 
     def open(self) -> None:
-        """Show the page in the user's browser."""
-        webbrowser.open(self.url)
+        """Show the page in the user's browser, by way of a file that only this user can read.
+
+        Other users can read the browser's command line, so the secret must not be on it.
+        """
+        with NamedTemporaryFile("w", prefix="tokwb-", suffix=".html", delete=False) as file:
+            self._redirects.callback(Path(file.name).unlink, missing_ok=True)
+            file.write(_REDIRECT.format(url=self.url))
+        webbrowser.open(Path(file.name).as_uri())
 
     def wait(self) -> None:
         """Block until Ctrl-C, or until another thread calls `close`."""
@@ -89,6 +98,7 @@ class Playground:
     def close(self) -> None:
         self._server.shutdown()
         self._server.server_close()
+        self._redirects.close()
 
 
 def playground(
