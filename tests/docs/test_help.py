@@ -148,5 +148,20 @@ def test_help_groups_the_commands_by_job(run):
     jobs = run("--help").stdout.partition("Make a tokenizer:")[2].split("\n\n")
     listed = [re.findall(r"(?m)^  (\w+)  ", job) for job in jobs]
     assert listed[0] == ["train", "count", "resize", "convert"]
-    assert listed[-1] == ["eval", "lm"]
+    assert listed[-2:] == [["eval"], ["lm"]]
     assert sorted(name for job in listed for name in job) == sorted(COMMANDS)
+
+
+def test_help_leads_to_lm_adapt(run):
+    examples, _, commands = run("--help").stdout.partition("Options:")
+    assert "    tokwb lm adapt " in examples
+    assert "(lm adapt)" in commands
+
+
+def test_the_commands_for_study_stand_apart_from_daily_work(run):
+    jobs = run("lm", "--help").stdout.partition("Daily work:")[2].split("For study:")
+    daily, study = (re.findall(r"(?m)^  (\w+)  ", job) for job in jobs)
+    assert daily[0] == "adapt"
+    assert study == ["heads", "probe", "fill", "scale"]
+    row = re.search(r"(?m)^\| Study .*", commands_page.PAGE.read_text("utf-8"))[0]
+    assert re.findall(r"#lm-(\w+)", row) == study

@@ -30,10 +30,13 @@ JOBS = {
         "inspection:inspect",
         "analysis:trace",
     ],
-    "Find out which is better": ["analysis:eval", "main:lm"],
+    "Find out which is better": ["analysis:eval"],
+    "Work with model weights": ["main:lm"],
 }
-LM_COMMANDS = ["rank", "train", "score", "generate", "scale", "adapt"]
-ENCODER_COMMANDS = ["fill", "finetune", "heads", "probe"]
+LM_JOBS = {
+    "Daily work": ["lm:adapt", "lm:rank", "lm:train", "lm:finetune", "lm:score", "lm:generate"],
+    "For study": ["lm:heads", "lm:probe", "lm:fill", "lm:scale"],
+}
 _CALLED_ELSEWHERE = {
     "tokenize": "segment",
     "split": "segment",
@@ -145,25 +148,27 @@ def tokwb() -> None:
       tokwb compare "furiously tricycles"
       tokwb train --algo unigram --vocab 32000 corpus.txt
       tokwb eval heldout.txt
+      tokwb lm adapt my-model/ -m new-tokenizer/ corpus.txt -o adapted/
     """
 
 
 @click.group(
     cls=LazyGroup,
-    jobs={"Commands": [f"lm:{name}" for name in LM_COMMANDS + ENCODER_COMMANDS]},
-    short_help="Train language models, to see which tokenizer is better.",
+    jobs=LM_JOBS,
+    short_help="Give a model another tokenizer (lm adapt), or find which tokenizer makes "
+    "the better model (lm rank).",
 )
 def lm() -> None:
-    """Train neural language models, to see which tokenizer makes the better one.
+    """Give a model another tokenizer, or train models to compare tokenizers.
 
     A NETWORK is model weights with their tokenizer: a transformers folder, or hf:ORG/NAME.
     These commands need the lm extra.
 
     \b
     Examples:
+      tokwb lm adapt my-model/ -m new-tokenizer/ corpus.txt -o adapted/
       tokwb lm rank -m a.tokwb.json -m b.tokwb.json --train corpus.txt heldout.txt
       tokwb lm train -m my.tokwb.json corpus.txt -o network/
-      tokwb lm score network/ heldout.txt
     """
 
 
