@@ -2,9 +2,10 @@
 
     pip install --group benchmark
     python -m venv .venv-tokenizers1 && .venv-tokenizers1/bin/pip install 'tokenizers==1.0.*' numpy
+    python tests/benchmarks/grow_corpus.py train.txt large.txt
     python tests/benchmarks/benchmark.py --work build/benchmark --train train.txt \\
         --heldout heldout.txt --japanese japanese.txt --gold eng.word.dev.tsv \\
-        --tokenizers1-python .venv-tokenizers1/bin/python \\
+        --large large.txt --tokenizers1-python .venv-tokenizers1/bin/python \\
         --published gpt2.json llama3.json --texts heldout.txt code.jsonl japanese.txt
 
 Texts are plain UTF-8. A row runs if its texts are given. Each job is a whole process on two

@@ -3,6 +3,7 @@
 A cell says yes only if the file that tokwb wrote gives tokwb's ids in the tokenizer's own library,
 on every line of the NTREX files and on source code. PACKAGES is a folder into which the wheels of
 mistral-common, llama-models and qwen-agent are unzipped; the first must be installed too.
+Shrinking and --like make 8,000 pieces from 5 MB of English.
 A row takes minutes, so each is kept in WORK, and used again.
 """
 
