@@ -79,6 +79,21 @@ def path_list(paths: Paths) -> list[str]:
     return [os.fspath(it) for it in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
 
 
+def paired_files(specs: Paths) -> list[str]:
+    """Each source file, and then its target file. A name may hold `=` too."""
+    files = []
+    for spec in path_list(specs):
+        splits = [(spec[:at], spec[at + 1 :]) for at, char in enumerate(spec) if char == "="]
+        found = (it for it in splits if all(os.path.exists(side) or is_url(side) for side in it))
+        if not splits or not all(pair := next(found, splits[0])):
+            raise TokwbError(
+                "translation reads two files that match line by line; write them as SOURCE=TARGET, "
+                f"such as train.en=train.de, in place of {display_name(spec)}"
+            )
+        files += map(os.path.expanduser, pair)  # a shell leaves a ~ after the = as it is
+    return files
+
+
 def find_files(paths: Paths, options: ReadOptions | None = None) -> list[str]:
     """The files meant by a path or several: those named, and those chosen from each folder."""
     options = options or ReadOptions()
