@@ -13,9 +13,9 @@ from twins import awkward_text, words_of
 from tokwb.kernel._scanner import JoinScanner
 from tokwb.text.bert_words import bert_words
 from tokwb.text.character_sets import PATTERN_SETS, Sets, pattern_sets
-from tokwb.text.patterns import NAMED_PATTERNS, pattern_splitter, with_digit_groups
+from tokwb.text.patterns import NAMED_PATTERNS, has_scanner, pattern_splitter, with_digit_groups
 from tokwb.text.rules import TextRules
-from tokwb.text.scanning import bert_scanner, cutter_for, has_scanner
+from tokwb.text.scanning import bert_scanner, cutter_for
 
 # One of each kind of character that some pattern tells apart.
 KINDS = [*"aA1 .\n\t/'sé", "É", "語", "\u0301", "\u00a0", "٢"]
@@ -78,7 +78,7 @@ def test_the_table_of_sets_leaves_out_no_character():
 
 
 def test_groups_of_digits_that_the_pattern_cuts_again_have_no_scanner():
-    assert not has_scanner(rules_of("cl100k", 4))
+    assert not has_scanner(NAMED_PATTERNS["cl100k"], 4)
 
 
 @given(texts, st.booleans())

@@ -9,7 +9,7 @@ from tiktoken.load import load_tiktoken_bpe
 
 import tokwb
 from tokwb.text.patterns import NAMED_PATTERNS
-from tokwb.tokenizer.pretokenizing import NamedPatternTokenizer
+from tokwb.tokenizer.native import WholeTextTokenizer
 
 HINDI = "बच्चे किताबें पढ़ते हैं"
 LINES = [HINDI, "It's 1234567 or  7654321,\n\u0301e\u0301 (\u0301) เด็กอ่านหนังสือ"] * 9
@@ -35,7 +35,7 @@ def test_it_is_spelled_as_its_owner_spells_it():
 )
 def test_digits_give_groups_in_compiled_code_and_in_every_export(digits, groups, tmp_path):
     ours = tokwb.train_from_texts(LINES, digits=digits, **OPTIONS)
-    assert isinstance(ours, NamedPatternTokenizer)
+    assert isinstance(ours, WholeTextTokenizer)
     assert [ours.decode([id_]) for id_ in ours.encode("1234567")] == groups.split()
 
     tokwb.convert(ours, tmp_path / "tokenizer.json")

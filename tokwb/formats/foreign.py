@@ -6,19 +6,15 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from tokwb.formats.huggingface.settings import FolderSettings
 from tokwb.kernel._encoder import CompiledEncode
 from tokwb.runtime.threads import thread_count
 from tokwb.text.normalizing import check_text
 from tokwb.text.notation import show
-from tokwb.tokenizer.encoders import Encoders
-from tokwb.tokenizer.protocol import Tokenizer, flattened
+from tokwb.tokenizer.protocol import Tokenizer
 from tokwb.vocabulary import SCORE_GRID, Kind, Vocabulary, is_utf8, sums_exactly
-
-if TYPE_CHECKING:
-    from tokwb.tokenizer.protocol import FlatIds
 
 SPACE_MARK = "\u2581"
 NO_BYTE_FALLBACK = "no byte fallback, so that rare characters become unknown"
@@ -121,25 +117,16 @@ class ForeignTokenizer(CompiledEncode, Tokenizer):
     `vocabulary` only describes it, in our notation.
     """
 
+    description: Description
+
     def __init__(self, name: str, files: dict[str, bytes], settings: FolderSettings) -> None:
         self._name, self.settings = name, settings
         self.files = files
         """The model as it is stored, by the name of the format. The first is what is run."""
 
     @cached_property
-    def description(self) -> Description:
-        return self._describe()
-
-    @cached_property
     def _vocabulary(self) -> Vocabulary:  # type: ignore[override]
         return self.description.vocabulary
-
-    @abstractmethod
-    def _describe(self) -> Description: ...
-
-    @abstractmethod
-    def _encoders_for(self, texts: list[str]) -> Encoders | None:
-        """Ours, if they are to encode these texts."""
 
     @abstractmethod
     def _by_library(self, text: str, prefix_space: bool = True) -> list[int]:
@@ -154,24 +141,13 @@ class ForeignTokenizer(CompiledEncode, Tokenizer):
         """The library's text for ids that have been checked."""
 
     def _encode_plain(self, text: str, prefix_space: bool) -> list[int]:
-        if prefix_space and (encoders := self._encoders_for([text])):
+        if prefix_space and (encoders := self._encoders_for([text], False)):
             self._ready_encoders = encoders.idle
             return encoders.encode(text)
         return self._by_library(text, prefix_space)
 
     def _encode_batch(self, texts: list[str], threads: int | None) -> list[list[int]]:
-        if encoders := self._encoders_for(texts):
-            return encoders.encode_batch(texts, threads)
         return reference_ids(self, texts, threads)
-
-    def _encode_flat(self, texts: list[str], threads: int | None) -> "FlatIds":
-        if encoders := self._encoders_for(texts):
-            return encoders.encode_flat(texts, threads)
-        return flattened(reference_ids(self, texts, threads))
-
-    def _encode_block(self, block: bytes) -> "FlatIds | None":
-        encoders = self._encoders_for([])
-        return encoders.encode_block(block) if encoders else None
 
     def decode(
         self, ids: Iterable[int], *, skip_special: bool = False, prefix_space: bool = True

@@ -72,6 +72,11 @@ def digit_limit(pattern: str, digits: int = 0) -> int:
     return min(own, digits) if own and digits else own or digits
 
 
+def has_scanner(pattern: str, digits: int) -> bool:
+    """Whether the pattern is a named one, which cuts no group of `digits` further."""
+    return named_pattern(pattern) is not None and digit_limit(pattern, digits) >= digits
+
+
 def with_digit_groups(pattern: str, digits: int) -> str:
     """Let Qwen 3.5's pattern match up to `digits` digits, not one. Other patterns stay."""
     return _matching_groups(pattern, digits) if pattern == _QWEN35 and digits > 1 else pattern
@@ -94,7 +99,7 @@ def as_one_pattern(pattern: str, digits: int) -> str | None:
     """
     if not digits:
         return pattern
-    if not named_pattern(pattern) or digit_limit(pattern, digits) < digits:
+    if not has_scanner(pattern, digits):
         return None
     return _matching_groups(pattern, digits).replace(r"\s+(?!\S)", r"\s+(?![^\s\p{N}])")
 

@@ -17,7 +17,7 @@ from tokwb.errors import TokwbError
 from tokwb.kernel._scanner import BertScanner, PatternScanner, Scanner, StepScanner
 from tokwb.text.character_sets import pattern_sets, table_of
 from tokwb.text.normalizing import normalize
-from tokwb.text.patterns import Splitter, digit_limit, named_pattern, pattern_splitter
+from tokwb.text.patterns import Splitter, digit_limit, has_scanner, named_pattern, pattern_splitter
 from tokwb.text.rules import TextRules
 
 UNCUT = Scanner()
@@ -65,8 +65,8 @@ def cutter_for(rules: TextRules) -> Cutter:
         if rules.chunks_end_at_spaces:
             return Cutter(_step_scanner(step_by_space, by_spaces=True), rules.split)
         return Cutter(UNCUT, rules.split)
-    if has_scanner(rules):
-        return Cutter(pattern_scanner(rules))
+    if has_scanner(rules.pattern, rules.digits):
+        return Cutter(_pattern_scanner(rules))
     if rules.pattern:
         return Cutter(UNCUT, pattern_splitter(rules.pattern, rules.digits))
     if rules.word_rule == "bert":
@@ -76,14 +76,7 @@ def cutter_for(rules: TextRules) -> Cutter:
     return Cutter(_step_scanner(step_by_class, by_spaces=True))
 
 
-def has_scanner(rules: TextRules) -> bool:
-    """Whether the pattern is a named one, which cuts no group of `digits` further."""
-    is_named = named_pattern(rules.pattern) is not None
-    return is_named and digit_limit(rules.pattern, rules.digits) >= rules.digits
-
-
-def pattern_scanner(rules: TextRules) -> Scanner:
-    """For rules that `has_scanner` accepts."""
+def _pattern_scanner(rules: TextRules) -> Scanner:
     name, digits = str(named_pattern(rules.pattern)), digit_limit(rules.pattern, rules.digits)
     # Qwen 3.5's pattern is Qwen's with marks for letters. That a mark may also lead a run of
     # letters changes nothing, since the run would take it anyway.

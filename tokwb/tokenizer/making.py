@@ -26,15 +26,13 @@ def trusting_tokenizer(vocabulary: Vocabulary, name: str) -> NativeTokenizer:
     rules = vocabulary.rules
     if not rules.cuts_text:
         return WholeTextTokenizer(vocabulary, name)
-    # These need `regex` and its tables, which take time to import.
-    from tokwb.text.scanning import has_scanner
-    from tokwb.tokenizer import pretokenizing
+    # A first `encode` needs neither, and they take time to import.
+    from tokwb.text.patterns import has_scanner
+    from tokwb.tokenizer.pretokenizing import AnyPatternTokenizer, WordPieceTokenizer
 
-    if rules.word_rule == "bert":
-        return pretokenizing.WordPieceTokenizer(vocabulary, name)
-    if has_scanner(rules):
-        return pretokenizing.NamedPatternTokenizer(vocabulary, name)
-    return pretokenizing.AnyPatternTokenizer(vocabulary, name)
+    if has_scanner(rules.pattern, rules.digits):
+        return WholeTextTokenizer(vocabulary, name)
+    return (AnyPatternTokenizer if rules.pattern else WordPieceTokenizer)(vocabulary, name)
 
 
 def validate(vocabulary: Vocabulary) -> None:

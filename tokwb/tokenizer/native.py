@@ -5,7 +5,7 @@ from array import array
 from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tokwb.algorithms.table import ALGORITHMS
 from tokwb.kernel._decoder import Decoder
@@ -16,9 +16,6 @@ from tokwb.text.normalizing import check_text, clusters, normalize
 from tokwb.tokenizer.encoders import Encoders
 from tokwb.tokenizer.protocol import Span, StreamDecoder, Tokenizer
 from tokwb.vocabulary import Kind, Vocabulary, is_phrase
-
-if TYPE_CHECKING:
-    from tokwb.tokenizer.protocol import FlatIds
 
 LEAST_PHRASES = 20
 """Fewer pieces that span words take away too few cuts to be worth a second stage."""
@@ -106,7 +103,11 @@ class NativeTokenizer(Tokenizer):
 
     @cached_property
     def _scanner(self) -> Scanner:
-        return JoinScanner(self._text_ids, self._rules.byte_level)
+        if not self._rules.cuts_text:
+            return JoinScanner(self._text_ids, self._rules.byte_level)
+        from tokwb.text.scanning import cutter_for
+
+        return cutter_for(self._rules).scanner
 
     @cached_property
     def _decoder(self) -> Decoder:
@@ -129,14 +130,8 @@ class WholeTextTokenizer(CompiledEncode, NativeTokenizer):
             self._ready_encoders = self._encoders.idle
         return self._encoders.encode(text, prefix_space)
 
-    def _encode_batch(self, texts: list[str], threads: int | None) -> list[list[int]]:
-        return self._encoders.encode_batch(texts, threads)
-
-    def _encode_flat(self, texts: list[str], threads: int | None) -> "FlatIds":
-        return self._encoders.encode_flat(texts, threads)
-
-    def _encode_block(self, block: bytes) -> "FlatIds | None":
-        return self._encoders.encode_block(block)
+    def _encoders_for(self, texts: list[str], allow_special: bool) -> Encoders | None:
+        return None if allow_special else self._encoders
 
 
 class _ByteStream:

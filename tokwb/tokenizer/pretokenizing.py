@@ -1,15 +1,14 @@
-"""Tokenizers that cut text into words first: byte-level BPE by a pattern, and WordPiece."""
+"""Tokenizers that may cut words in Python: byte-level BPE by any pattern, and WordPiece."""
 
 from collections.abc import Iterable
 from functools import cached_property
 
 from tokwb.kernel._decoder import Decoder
 from tokwb.kernel._encoder import Encoder
-from tokwb.kernel._scanner import Scanner
 from tokwb.text.bert_words import bert_words, continues_a_word, word_places
 from tokwb.text.normalizing import clusters
 from tokwb.text.patterns import pattern_splitter
-from tokwb.text.scanning import UNCUT, bert_scanner, pattern_scanner
+from tokwb.text.scanning import UNCUT
 from tokwb.tokenizer.native import NativeTokenizer, WholeTextTokenizer, segment_words
 from tokwb.tokenizer.protocol import Span, Tokenizer
 from tokwb.vocabulary import Kind, Vocabulary
@@ -27,14 +26,6 @@ class AnyPatternTokenizer(NativeTokenizer):
     def _encode_plain(self, text: str, prefix_space: bool) -> list[int]:
         words = self._split(self._prepared(text, prefix_space))
         return self._encoders.run(Encoder.encode_joined, words)
-
-
-class NamedPatternTokenizer(WholeTextTokenizer):
-    """Byte-level BPE with a named pattern, which runs in compiled code."""
-
-    @cached_property
-    def _scanner(self) -> Scanner:
-        return pattern_scanner(self._rules)
 
 
 def _words(text: str, prefix_space: bool) -> list[str]:
@@ -82,10 +73,6 @@ class WordPieceTokenizer(WholeTextTokenizer):
         return super().decode(ids, prefix_space=prefix_space)
 
     stream_decoder = Tokenizer.stream_decoder  # its text is not the bytes of its pieces
-
-    @cached_property
-    def _scanner(self) -> Scanner:
-        return bert_scanner()
 
     @cached_property
     def _decoder(self) -> Decoder:

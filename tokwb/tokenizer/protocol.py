@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+    from tokwb.tokenizer.encoders import Encoders
+
     FlatIds = tuple[NDArray[np.int32], NDArray[np.int64]]
 
 Span = tuple[int, int]
@@ -97,6 +99,14 @@ class Tokenizer(ABC):
     ) -> StreamDecoder:
         """A decoder for ids that arrive one at a time."""
         return _TextStream(self, skip_special, prefix_space)
+
+    def _encoders_for(self, texts: list[str], allow_special: bool) -> "Encoders | None":
+        """The compiled encoders, if they take these texts whole. No texts stand for any."""
+        return None
+
+    def _encode_batch(self, texts: list[str], threads: int | None) -> list[list[int]]:
+        """`_encode_plain` for texts that no compiled encoder takes whole."""
+        return [self._encode_plain(text, True) for text in texts]
 
     # The vocabulary.
 
@@ -221,9 +231,11 @@ class Tokenizer(ABC):
         threads: int | None = None,
     ) -> list[list[int]]:
         """`encode` for each text."""
-        first, last = self._marks(bos, eos)
-        encode = self._encode_special_batch if allow_special else self._encode_batch
-        rows = encode(self._listed(texts), threads)
+        (first, last), listed = self._marks(bos, eos), self._listed(texts)
+        if encoders := self._encoders_for(listed, allow_special):
+            rows = encoders.encode_batch(listed, threads)
+        else:
+            rows = self._rows(listed, allow_special, threads)
         return [[*first, *row, *last] for row in rows] if bos or eos else rows
 
     def encode_flat(
@@ -237,25 +249,19 @@ class Tokenizer(ABC):
     ) -> "FlatIds":
         """All ids in one array, and offsets: text `i` is `ids[offsets[i]:offsets[i + 1]]`."""
         marks, listed = self._marks(bos, eos), self._listed(texts)
+        if encoders := self._encoders_for(listed, allow_special):
+            return with_marks(encoders.encode_flat(listed, threads), *marks)
+        return with_marks(flattened(self._rows(listed, allow_special, threads)), *marks)
+
+    def _rows(self, texts: list[str], allow_special: bool, threads: int | None) -> list[list[int]]:
         if allow_special:
-            return with_marks(self._encode_special_flat(listed, threads), *marks)
-        return with_marks(self._encode_flat(listed, threads), *marks)
-
-    def _encode_batch(self, texts: list[str], threads: int | None) -> list[list[int]]:
-        return [self._encode_plain(text, True) for text in texts]
-
-    def _encode_flat(self, texts: list[str], threads: int | None) -> "FlatIds":
-        return flattened(self._encode_batch(texts, threads))
-
-    def _encode_special_batch(self, texts: list[str], threads: int | None) -> list[list[int]]:
-        return [self._encode_special(text, True) for text in texts]
-
-    def _encode_special_flat(self, texts: list[str], threads: int | None) -> "FlatIds":
-        return flattened(self._encode_special_batch(texts, threads))
+            return [self._encode_special(text, True) for text in texts]
+        return self._encode_batch(texts, threads)
 
     def _encode_block(self, block: bytes) -> "FlatIds | None":
         """`encode_flat` for valid UTF-8 with 0xFF before each text; None if it must be decoded."""
-        return None
+        encoders = self._encoders_for([], False)
+        return encoders.encode_block(block) if encoders else None
 
     def decode_pieces(
         self, pieces: Iterable[str], *, skip_special: bool = False, prefix_space: bool = True

@@ -4,15 +4,13 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from tokwb.text.normalizing import check_text, normalize
+from tokwb.tokenizer.encoders import Encoders
 from tokwb.tokenizer.native import NativeTokenizer
 from tokwb.tokenizer.protocol import Span
 from tokwb.vocabulary import Vocabulary
-
-if TYPE_CHECKING:
-    from tokwb.tokenizer.protocol import FlatIds
 
 
 class Stretch(NamedTuple):
@@ -47,18 +45,15 @@ class SteppedTokenizer(NativeTokenizer):
         longest_first = sorted(self._added_ids, key=len, reverse=True)
         self._added_pattern = re.compile(f"({'|'.join(map(re.escape, longest_first)) or '(?!)'})")
 
+    def _encoders_for(self, texts: list[str], allow_special: bool) -> Encoders | None:
+        is_plain = texts and not allow_special and self._needs_no_step(texts)
+        return self.inner._encoders_for(texts, False) if is_plain else None
+
     def _encode_batch(self, texts: list[str], threads: int | None) -> list[list[int]]:
-        if self._needs_no_step(texts):
-            return self.inner.encode_batch(texts, threads=threads)
         cut = [list(self._cut(text, True, f"text {at}")) for at, text in enumerate(texts)]
         plain = [stretch.space + stretch.text for stretch in chain.from_iterable(cut)]
         rows = iter(self.inner.encode_batch(plain, threads=threads))
         return [self._joined(stretches, rows) for stretches in cut]
-
-    def _encode_flat(self, texts: list[str], threads: int | None) -> "FlatIds":
-        if self._needs_no_step(texts):
-            return self.inner.encode_flat(texts, threads=threads)
-        return super()._encode_flat(texts, threads)
 
     def decode(
         self, ids: Iterable[int], *, skip_special: bool = False, prefix_space: bool = True

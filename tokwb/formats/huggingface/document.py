@@ -115,10 +115,19 @@ def id_count(ids: Iterable[int]) -> int:
     return size
 
 
-def load_library(text: str) -> Any:
+def load_library(text: str, exact_scores: bool = False) -> Any:
     """Load a tokenizer.json into its library."""
     with library_errors("tokenizers cannot read it", may_panic=True):
-        return tokenizers.Tokenizer.from_str(text)
+        library = tokenizers.Tokenizer.from_str(text)
+    if exact_scores and isinstance(library.model, tokenizers.models.Unigram):
+        library.model = exact_unigram(json.loads(text)["model"])
+    return library
+
+
+def exact_unigram(model: Document, **sampling: Any) -> Any:
+    """The model with its exact scores. The library's JSON reader rounds them, which flips ties."""
+    vocab = [(token, score) for token, score in model["vocab"]]
+    return tokenizers.models.Unigram(vocab, model["unk_id"], model["byte_fallback"], **sampling)
 
 
 def without_model(stages: Document) -> Any:

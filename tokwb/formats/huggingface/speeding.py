@@ -20,7 +20,7 @@ import numpy as np
 from tokenizers import Tokenizer as Library, models
 
 from tokwb.errors import TokwbError, import_extra
-from tokwb.formats.huggingface.document import load_library
+from tokwb.formats.huggingface.document import exact_unigram, load_library
 from tokwb.formats.huggingface.tokenizer import JsonTokenizer
 from tokwb.formats.libraries import library_errors
 
@@ -52,22 +52,9 @@ def speed_up(tokenizer: Source) -> Source:
         faster: Any = copy.deepcopy(tokenizer)
     if isinstance(model := tokenizer.backend_tokenizer.model, models.Unigram):
         sampling = {"alpha": model.alpha, "nbest_size": model.nbest_size}
-        faster.backend_tokenizer.model = _unigram(json.loads(model.__getstate__()), **sampling)
+        faster.backend_tokenizer.model = exact_unigram(json.loads(model.__getstate__()), **sampling)
     faster.__class__ = _subclass_of(faster.__class__)
     return cast(Source, faster)
-
-
-def _unigram(model: dict[str, Any], **sampling: Any) -> Any:
-    """The model with its exact scores. The library's JSON reader rounds them, which flips ties."""
-    vocab = [(token, score) for token, score in model["vocab"]]
-    return models.Unigram(vocab, model["unk_id"], model["byte_fallback"], **sampling)
-
-
-def _exact_library(text: str) -> Any:
-    library = load_library(text)
-    if isinstance(library.model, models.Unigram):
-        library.model = _unigram(json.loads(text)["model"])
-    return library
 
 
 @cache
@@ -171,11 +158,11 @@ class _Snapshot:
         added = [item for item in self.added.items() if item[1].normalized]
         if all(backend.id_to_token(id_) == normalize(token.content) for id_, token in added):
             with suppress(TokwbError):
-                self.kernels = JsonTokenizer(self.text, "tokenizer", load=_exact_library)
+                self.kernels = JsonTokenizer(self.text, "tokenizer", exact_scores=True)
 
     @cached_property
     def library(self) -> Any:
-        return _exact_library(self.text)
+        return load_library(self.text, exact_scores=True)
 
 
 def _snapshot_of(tokenizer: Any) -> _Snapshot | None:

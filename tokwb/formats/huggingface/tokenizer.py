@@ -4,11 +4,11 @@ The library takes long to load a vocabulary, so that waits until something needs
 """
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import tokenizers
 
@@ -25,9 +25,6 @@ from tokwb.tokenizer.encoders import Encoders
 from tokwb.tokenizer.pipeline import UnsupportedError, require
 from tokwb.tokenizer.protocol import Span
 from tokwb.vocabulary import Kind
-
-if TYPE_CHECKING:
-    from tokwb.tokenizer.protocol import FlatIds
 
 
 def read(file: ModelFile) -> "JsonTokenizer":
@@ -50,22 +47,22 @@ class JsonTokenizer(ForeignTokenizer):
         name: str,
         settings: FolderSettings = NO_SETTINGS,
         parsed: Any = None,
-        load: Callable[[str], Any] = load_library,
+        exact_scores: bool = False,
     ) -> None:
         """`text` is a tokenizer.json, and `parsed` its JSON if the caller has that already.
 
-        Another `load` must give the library the scores exactly as Python reads them.
+        With `exact_scores`, a unigram model's scores are not rounded as the library reads them.
         """
         content = text if isinstance(text, bytes) else text.encode(errors="surrogatepass")
         super().__init__(name, {JSON_FILE: content}, settings)
-        self._load_library = load
+        self._exact_scores = exact_scores
         self._plain: Encoders | None = None
         self._special: Encoders | None = None
         try:
             parsed = parsed or json.loads(text)
             self.document, self._steps = TokenizerJson.parse(parsed)
             require(len(self.document.listed) == len(parsed["model"]["vocab"]))  # no id is shared
-            run = KernelRun(self.document, content if load is load_library else None)
+            run = KernelRun(self.document, None if exact_scores else content)
             self._plain = run.encoders(self._by_library, reads_special=False)
             self._special = run.encoders(self._by_library_special, reads_special=True)
         except UnsupportedError:
@@ -74,7 +71,8 @@ class JsonTokenizer(ForeignTokenizer):
             self._load()  # which says what is wrong, and where in the file
             raise
 
-    def _describe(self) -> Description:
+    @cached_property
+    def description(self) -> Description:  # type: ignore[override]
         from tokwb.formats.huggingface.reader import describe
 
         return describe(self.document, self.settings)
@@ -82,27 +80,17 @@ class JsonTokenizer(ForeignTokenizer):
     def _load(self) -> Any:
         with library_errors("it is not UTF-8"):  # which nothing has checked of the merges
             text = self.files[JSON_FILE].decode(errors="surrogatepass")
-        return _make_plain(self._load_library(text))
+        return _make_plain(load_library(text, self._exact_scores))
 
     # Encoding by our kernels.
 
-    def _encoders_for(self, texts: list[str]) -> Encoders | None:
-        return self._plain
+    def _encoders_for(self, texts: list[str], allow_special: bool) -> Encoders | None:
+        return self._special if allow_special else self._plain
 
     def _encode_special(self, text: str, prefix_space: bool) -> list[int]:
         if not prefix_space:
             return super()._encode_special(text, prefix_space)
         return self._special.encode(text) if self._special else self._by_library_special(text)
-
-    def _encode_special_batch(self, texts: list[str], threads: int | None) -> list[list[int]]:
-        if self._special:
-            return self._special.encode_batch(texts, threads)
-        return super()._encode_special_batch(texts, threads)
-
-    def _encode_special_flat(self, texts: list[str], threads: int | None) -> "FlatIds":
-        if self._special:
-            return self._special.encode_flat(texts, threads)
-        return super()._encode_special_flat(texts, threads)
 
     # Encoding by the library.
 

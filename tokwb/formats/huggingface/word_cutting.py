@@ -22,7 +22,7 @@ from tokwb.formats.json_files import Document
 from tokwb.kernel._matcher import Chain, Matcher
 from tokwb.kernel._scanner import PatternScanner, Scanner
 from tokwb.text.character_sets import PATTERN_SETS, Sets
-from tokwb.text.patterns import NAMED_PATTERNS, digit_limit, named_pattern
+from tokwb.text.patterns import NAMED_PATTERNS, digit_limit, has_scanner, named_pattern
 
 _CODE_POINTS = sys.maxunicode + 1
 _BLOCK = 128
@@ -58,7 +58,7 @@ class WordCutter:
             pattern, *patterns = patterns
             numbers = _NUMBERS.fullmatch(pattern)
             digits = int(numbers[2] or 1) if numbers else 0
-            if numbers and patterns and _takes_groups(patterns[0], digits):
+            if numbers and patterns and has_scanner(patterns[0], digits):
                 self._add_named(patterns.pop(0), digits, numbers[1])
             elif named_pattern(pattern):
                 self._add_named(pattern)
@@ -81,7 +81,7 @@ class WordCutter:
         """With `digits`, groups of so many of `numbers` are cut out first."""
         name = str(named_pattern(pattern))
         values = {run.removesuffix("+"): int(sets) for run, sets in PATTERN_SETS.items()}
-        if name == "qwen3.5":  # as in `pattern_scanner`
+        if name == "qwen3.5":  # as in `text/scanning.py`
             values[r"\p{M}"] = Sets.LETTER
         values[numbers] = Sets.NUMBER  # Digits knows the numbers of `\p{N}`, and newer ones
         sets = bytearray(_CODE_POINTS)
@@ -132,11 +132,6 @@ def _patterns(steps: list[Document]) -> Iterator[str]:
                 yield pattern
             case _:
                 raise ValueError("another way of cutting")
-
-
-def _takes_groups(pattern: str, digits: int) -> bool:
-    """Whether the pattern is a named one, which cuts no group of `digits` further."""
-    return named_pattern(pattern) is not None and digit_limit(pattern, digits) >= digits
 
 
 # Asking the library about characters.

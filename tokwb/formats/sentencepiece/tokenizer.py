@@ -8,7 +8,7 @@ from typing import Any
 from sentencepiece import SentencePieceProcessor
 
 from tokwb.errors import TokwbError
-from tokwb.formats.foreign import SPACE_MARK, Description, ForeignTokenizer
+from tokwb.formats.foreign import SPACE_MARK, ForeignTokenizer
 from tokwb.formats.huggingface.settings import NO_SETTINGS, FolderSettings
 from tokwb.formats.sentencepiece.reader import describe, schema
 from tokwb.formats.table import ModelFile
@@ -33,13 +33,12 @@ class SentencePieceTokenizer(ForeignTokenizer):
                 cause = "it is cut off, or is another kind of file"
             raise TokwbError(f"sentencepiece cannot read it: {cause}") from None
         super().__init__(name, {"sentencepiece": content}, settings)
-        self.description = self._describe()  # which finds what damage the library lets by
+        self.description = describe(content, settings)  # it finds damage that the library lets by
         self._characters_given = 0
 
-    def _describe(self) -> Description:
-        return describe(self.files["sentencepiece"], self.settings)
-
-    def _encoders_for(self, texts: list[str]) -> Encoders | None:
+    def _encoders_for(self, texts: list[str], allow_special: bool) -> Encoders | None:
+        if allow_special:
+            return None
         if self._characters_given < LEAST_CHARACTERS:
             self._characters_given += sum(len(text) for text in texts if isinstance(text, str))
         return self._encoders if self._characters_given >= LEAST_CHARACTERS else None
