@@ -6,17 +6,16 @@ JSON record beside them does.
 """
 
 import hashlib
-import io
 import os
 import struct
 from bisect import bisect_left
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.lib.format import write_array_header_1_0
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from tokwb.errors import TokwbError
 from tokwb.formats.json_files import Document, read_json
@@ -112,21 +111,21 @@ class ArrayWriter:
         create: Callable[[str], BinaryIO],
     ) -> None:
         self._is_megatron, self._is_llmc = index.endswith(".idx"), header == "llmc"
-        if self._is_megatron:
-            self._index = _ArrayFile(create(index), _LENGTH, partial(_megatron_header, dtype))
-        else:
-            self._index = _ArrayFile(create(index), _OFFSET, partial(_own_header, index, _OFFSET))
-            self._index.extend(np.zeros(1))
-        make_header = partial(_llmc_header, dtype) if header else partial(_own_header, path, dtype)
-        self._ids = _ArrayFile(create(path), dtype, make_header)
-
-    @property
-    def tokens(self) -> int:
-        return self._ids.length
+        self._paths, self._dtype = (path, index), dtype
+        self._index, self._ids = create(index), create(path)
+        self.tokens = self._documents = 0
+        self._write_headers()
+        if not self._is_megatron:
+            _append(self._index, [0], _OFFSET)
 
     def extend(self, ids: NDArray[Any], lengths: NDArray[np.int64]) -> None:
-        self._index.extend(lengths if self._is_megatron else self.tokens + np.cumsum(lengths))
-        self._ids.extend(ids)
+        if self._is_megatron:
+            _append(self._index, lengths, _LENGTH)
+        else:
+            _append(self._index, self.tokens + np.cumsum(lengths), _OFFSET)
+        _append(self._ids, ids, self._dtype)
+        self.tokens += len(ids)
+        self._documents += len(lengths)
         if self._is_llmc and self.tokens > MAX_LLMC_TOKENS:
             raise TokwbError(
                 f"llm.c's header counts at most {MAX_LLMC_TOKENS:,} ids in a file; "
@@ -136,57 +135,49 @@ class ArrayWriter:
     def finish(self) -> None:
         if self._is_megatron:
             self._append_megatron_offsets()
-        self._ids.write_header()
-        self._index.write_header()
+        self._write_headers()
+
+    def _write_headers(self) -> None:
+        """Each has one size whatever it counts, so the true one can replace the first."""
+        (path, index), dtype, count = self._paths, self._dtype, self._documents
+        self._ids.seek(0)
+        if self._is_llmc:
+            self._ids.write(_LLMC_HEADER.pack(*_LLMC_VERSIONS[dtype.itemsize], self.tokens))
+        else:
+            _write_npy_header(self._ids, path, dtype, self.tokens)
+        self._index.seek(0)
+        if self._is_megatron:
+            self._index.write(_megatron_header(dtype, count))
+        else:
+            _write_npy_header(self._index, index, _OFFSET, count + 1)
 
     def _append_megatron_offsets(self) -> None:
         """The lengths are read back from the file, so that memory does not grow with them."""
-        file, count, end = self._index.file, self._index.length, 0
+        file, count, end = self._index, self._documents, 0
         file.flush()
         for first in range(0, count, _DOCUMENTS_AT_ONCE):
             at, many = _MEGATRON_HEADER.size + 4 * first, min(_DOCUMENTS_AT_ONCE, count - first)
             lengths = np.fromfile(file.name, _LENGTH, many, offset=at).astype(_OFFSET)
-            offsets = np.cumsum(np.append(end, lengths * self._ids.dtype.itemsize))
-            file.write(offsets[:-1].astype(_OFFSET).data)
+            offsets = np.cumsum(np.append(end, lengths * self._dtype.itemsize))
+            _append(file, offsets[:-1], _OFFSET)
             end = offsets[-1]
         for first in range(0, count + 1, _DOCUMENTS_AT_ONCE):
-            last = min(first + _DOCUMENTS_AT_ONCE, count + 1)
-            file.write(np.arange(first, last, dtype=_OFFSET).data)
+            _append(file, np.arange(first, min(first + _DOCUMENTS_AT_ONCE, count + 1)), _OFFSET)
 
 
-class _ArrayFile:
-    """An array that grows on disk, after a header of a fixed size that is made from its length."""
-
-    def __init__(
-        self, file: BinaryIO, dtype: np.dtype[Any], header: Callable[[int], bytes]
-    ) -> None:
-        self.file, self.dtype, self.length, self._header = file, dtype, 0, header
-        self.write_header()
-
-    def extend(self, values: NDArray[Any]) -> None:
-        self.file.write(np.ascontiguousarray(values, self.dtype).data)
-        self.length += len(values)
-
-    def write_header(self) -> None:
-        self.file.seek(0)
-        self.file.write(self._header(self.length))
+def _append(file: BinaryIO, values: ArrayLike, dtype: np.dtype[Any]) -> None:
+    file.write(np.ascontiguousarray(values, dtype).data)
 
 
-def _own_header(path: str, dtype: np.dtype[Any], length: int) -> bytes:
-    """NumPy's header, which it pads to one size for any length, or nothing for a raw file."""
-    header = io.BytesIO()
+def _write_npy_header(file: BinaryIO, path: str, dtype: np.dtype[Any], length: int) -> None:
+    """A file that is not named `.npy` is raw, and gets none."""
     if path.lower().endswith(".npy"):
         fields = {"descr": dtype.str, "fortran_order": False, "shape": (length,)}
-        write_array_header_1_0(header, fields)
-    return header.getvalue()
+        write_array_header_1_0(file, fields)
 
 
 def _megatron_header(dtype: np.dtype[Any], documents: int) -> bytes:
     return _MEGATRON_HEADER.pack(b"MMIDIDX", 1, _MEGATRON_CODES[dtype], documents, documents + 1)
-
-
-def _llmc_header(dtype: np.dtype[Any], tokens: int) -> bytes:
-    return _LLMC_HEADER.pack(*_LLMC_VERSIONS[dtype.itemsize], tokens)
 
 
 class StoredArray:
