@@ -102,10 +102,7 @@ def _convert(
             raise TokwbError(f"{source.name} was not written to {request.path}: {error}") from None
         put_in_place(source, request.path, export.files)
         limits = [*export.limits, *limits]
-        result = replace(result, checked=checked, verified=verified)
-        result = replace(result, pre_tokenizer=export.pre_tokenizer)
-        if export.pattern:
-            result = replace(result, pattern=export.pattern, special_tokens=source.special_tokens)
+        result = replace(result, checked=checked, verified=verified, **export.reported)
     return replace(result, limits=tuple(limit.statement for limit in limits)), limits
 
 
@@ -134,14 +131,14 @@ def model_paths(model: Model) -> list[StrPath]:
 
 def default_ending(source: Tokenizer, spec: str | None) -> str:
     """How the default name of a model that is made from `source` ends, so as to keep its format."""
-    entry = table.format_of_tokenizer(source)
-    if table.format_of_suffix(spec or "") is table.GGUF:  # which is run as another format
-        entry = table.GGUF
+    entry, named = table.format_of_tokenizer(source), table.format_of_suffix(spec or "")
+    if named and named.runs_as_another:
+        entry = named
     elif isinstance(source, ForeignTokenizer):
         fits_folder = entry.name == JSON_FILE or not source.description.obstacles
         if fits_folder and (source.settings.files or source.settings.network):
             return os.sep
-    elif table.format_of_suffix(spec or "") is not TOKWB:
+    elif named is not TOKWB:
         # Our kernels run it, and its vocabulary says where it came from.
         traces = {*source.vocabulary.extras, source.vocabulary.origin.get("library")}
         entry = next((one for one in table.FORMATS if one.suffix and one.name in traces), TOKWB)

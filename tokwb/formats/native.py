@@ -30,13 +30,13 @@ def read(file: ModelFile) -> Tokenizer:
 def write(request: Request) -> Export:
     # A first `encode` imports this module, and needs none of these.
     from tokwb.formats.table import Export
-    from tokwb.formats.verification import imported, special_ids
+    from tokwb.formats.verification import imported
 
     vocabulary, limits = imported(request.source)
     content = serialize(vocabulary)
     loaded = make_tokenizer(parse(json.loads(content)), request.path)
     encode = partial(loaded.encode_batch, threads=request.threads)
-    return Export({request.path: content}, encode, limits, partial(special_ids, loaded))
+    return Export({request.path: content}, encode, limits, partial(encode, allow_special=True))
 
 
 def serialize(vocabulary: Vocabulary) -> bytes:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pkgutil import resolve_name
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from tokwb.errors import TokwbError
 from tokwb.formats.foreign import EncodeMany, Limit, stored_file
@@ -93,10 +93,8 @@ class Export(NamedTuple):
     """The same with special tokens read out of the text, where the library can."""
     expected: EncodeMany | None = None
     """What `encode` must give, if that is not what the source's own `encode` gives."""
-    pattern: str | None = None
-    """For a format that does not hold its own pattern and special tokens."""
-    pre_tokenizer: str | None = None
-    """For a format that holds only the name of one."""
+    reported: Mapping[str, Any] = {}
+    """The fields of `Conversion` that only this format has, such as `pattern`."""
 
 
 class Format(NamedTuple):
@@ -128,6 +126,8 @@ class Format(NamedTuple):
     """The keys of tokenizer_config.json that it can hold; None for all."""
     rebuilt_by_transformers: bool = False
     """A class of transformers makes a tokenizer of its own from it, perhaps with other ids."""
+    runs_as_another: bool = False
+    """Its tokenizer is that of another format, so only a file's name tells that it is this one."""
     takes_pattern: bool = False
     is_folder: bool = False
 
@@ -169,6 +169,7 @@ GGUF = Format(
     guard="tokwb.formats.gguf.writer:check_replaceable",
     suffix=".gguf",
     model_suffix=".gguf",
+    runs_as_another=True,
     settings_held=(
         *("chat_template", "add_bos_token", "add_eos_token", "model_max_length"),
         *("unk_token", "sep_token", "mask_token"),

@@ -222,7 +222,7 @@ def write(request: Request) -> Export:
         {request.path: content, beside: dump(encoding._asdict())},
         tiktoken_encoder(read_ranks(content), encoding),
         [*limits, Limit(statement), *unicode_limits(vocabulary)],
-        pattern=encoding.pat_str,
+        reported={"pattern": encoding.pat_str, "special_tokens": request.source.special_tokens},
     )
 
 

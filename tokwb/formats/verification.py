@@ -94,15 +94,10 @@ def check_export(
     pieces = filter(is_utf8, source.vocabulary.ids_of_kind(Kind.TEXT))
     checked = check([*AWKWARD_TEXTS, *with_special, *map(bytes.decode, pieces)])
     if after := export.encode_special:
-        before = partial(special_ids, source)
+        before = partial(source.encode_batch, allow_special=True, threads=threads)
         sentences = [f"{token}an {token} ran{token}, far" for token in source.special_tokens]
         checked += _check_ids(before, after, export.limits, sentences, reads_special=True)
     return checked, sum(check(texts, places) for texts, places in batches)
-
-
-def special_ids(tokenizer: Tokenizer, texts: list[str]) -> list[list[int]]:
-    """The ids of each text, with special tokens read out of it."""
-    return [tokenizer.encode(text, allow_special=True) for text in texts]
 
 
 def _check_ids(

@@ -35,7 +35,7 @@ from tokwb.formats.libraries import library_errors
 from tokwb.formats.sentencepiece.reader import TYPE_OF_KIND, schema
 from tokwb.formats.sentencepiece.writer import scores_of
 from tokwb.formats.table import Export, ModelFile, Request
-from tokwb.formats.verification import pattern_probes, special_ids
+from tokwb.formats.verification import pattern_probes
 from tokwb.tokenizer.protocol import Tokenizer
 from tokwb.vocabulary import Kind
 
@@ -82,8 +82,9 @@ def export_of(source: Tokenizer, header: GgufHeader, threads: int | None) -> Exp
     limits += [*_limits(source), *foreign.unicode_limits(source.vocabulary)]
     limits += foreign.rounding_limits(source.vocabulary)
     encode = partial(foreign.reference_ids, result, threads=threads)
-    pre = header.get(TOKENIZER + "pre", str)
-    return Export({}, encode, limits, partial(special_ids, result), pre_tokenizer=pre)
+    special = partial(result.encode_batch, allow_special=True, threads=threads)
+    reported = {"pre_tokenizer": header.get(TOKENIZER + "pre", str)}
+    return Export({}, encode, limits, special, reported=reported)
 
 
 def entries_of(source: Tokenizer) -> dict[str, Entry]:
