@@ -2,7 +2,7 @@
 
 import sys
 from array import array
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from enum import IntFlag
 from functools import cache
 
@@ -31,6 +31,9 @@ PATTERN_SETS = {
     r"[\r\n]+": Sets.WHITE | Sets.NEWLINE,
     "/": Sets.SIGN | Sets.SLASH,
 }
+
+_ASSIGNED = (range(0xD800), range(0xE000, 0x40000), range(0xE0000, 0xE1000))
+"""The rest of Unicode is unassigned or private."""
 
 _NO_KIND, _DIGIT, _OTHER, _JAPANESE, _UNASSIGNED = range(5)  # as `_runs.py` has the first two
 
@@ -80,15 +83,10 @@ def table_of(values: Mapping[str, int], default: int) -> bytes:
     import regex
 
     table = bytearray([default]) * (sys.maxunicode + 1)
-    for first, characters in assigned_planes():
+    for codes in _ASSIGNED:
+        first, characters = codes.start, array("I", codes).tobytes().decode("utf-32")
         for pattern, value in values.items():
             for run in regex.finditer(pattern, characters):
                 start, end = first + run.start(), first + run.end()
                 table[start:end] = bytes([value + (run.lastindex or 0)]) * (end - start)
     return bytes(table)
-
-
-def assigned_planes() -> Iterator[tuple[int, str]]:
-    """Stretches of Unicode, each with its first code point. The rest is unassigned or private."""
-    for codes in (range(0xD800), range(0xE000, 0x40000), range(0xE0000, 0xE1000)):
-        yield codes.start, array("I", codes).tobytes().decode("utf-32")

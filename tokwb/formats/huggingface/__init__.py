@@ -6,6 +6,10 @@
     reader              read that document as a `Vocabulary`, and name what our kernels cannot run
     added_tokens        the part of that question which concerns added tokens
     tokenizer           open a tokenizer.json, and run it with `tokenizers` or on our kernels
+    running             its steps on our kernels
+    model_tables        its model in our segmenters' tables
+    word_cutting        its byte-level pre-tokenizer as a scanner
+    speeding            `speed_up`: a transformers tokenizer on our kernels
     writer              write any tokenizer as a tokenizer.json
     editor              edit one, for `resize` and `train --like`
     settings            a folder's tokenizer_config.json, added tokens and chat templates

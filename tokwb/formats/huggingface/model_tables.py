@@ -82,22 +82,17 @@ def _byte_level_bpe(document: TokenizerJson) -> ModelRun:
 
 
 def _bpe(document: TokenizerJson, cuts_at_spaces: bool) -> ModelRun:
-    merges, (byte_ids, fused_id) = (
-        _merges(document),
-        _fallback(document, document.model["fuse_unk"]),
-    )
+    merges = _merges(document)
+    byte_ids, fused_id = _fallback(document, document.model["fuse_unk"])
     require(not document.model["ignore_merges"])
     require(set(byte_ids).isdisjoint(merges.lefts + merges.rights))
     characters = {ord(token): id_ for id_, token in document.listed.items() if len(token) == 1}
     # The library fuses no unknown token that the text spells.
     require(fused_id == NO_TOKEN or fused_id not in {*merges.results, *characters.values()})
     characters[ord(" ")] = document.ids[document.spelling.space_mark]
-    new_segmenter = partial(
-        BpeSegmenter, MergeTable(merges.latest_first(), characters, byte_ids, {})
-    )
-    return ModelRun(
-        _encoder_maker(_spaced_pieces(document), new_segmenter, cuts_at_spaces), fused_id
-    )
+    table = MergeTable(merges.latest_first(), characters, byte_ids, {})
+    pieces, new_segmenter = _spaced_pieces(document), partial(BpeSegmenter, table)
+    return ModelRun(_encoder_maker(pieces, new_segmenter, cuts_at_spaces), fused_id)
 
 
 def _unigram(document: TokenizerJson, content: bytes | None, cuts_at_spaces: bool) -> ModelRun:
@@ -131,14 +126,9 @@ def _wordpiece(document: TokenizerJson) -> ModelRun:
         else (token[2:] if token[:2] == "##" else " " + token).encode()
         for token in document.listed.values()
     ]
-    scanner, trie, unknown = (
-        BertScanner(roles),
-        Trie(_piece_ids(document, pieces)),
-        document.unknown_id,
-    )
-    return ModelRun(
-        lambda: WordEncoder(scanner, WordPieceSegmenter(trie, unknown), pieces), learn=learn
-    )
+    scanner, trie = BertScanner(roles), Trie(_piece_ids(document, pieces))
+    new_segmenter = partial(WordPieceSegmenter, trie, document.unknown_id)
+    return ModelRun(lambda: WordEncoder(scanner, new_segmenter(), pieces), learn=learn)
 
 
 def _piece_ids(document: TokenizerJson, pieces: list[bytes]) -> dict[bytes, int]:
