@@ -50,6 +50,8 @@ class SteppedTokenizer(NativeTokenizer):
         return self.inner._encoders_for(texts, False) if is_plain else None
 
     def _encode_batch(self, texts: list[str], threads: int | None) -> list[list[int]]:
+        if self._needs_no_step(texts):  # `inner` has no encoders for whole texts
+            return self.inner.encode_batch(texts, threads=threads)
         cut = [list(self._cut(text, True, f"text {at}")) for at, text in enumerate(texts)]
         plain = [stretch.space + stretch.text for stretch in chain.from_iterable(cut)]
         rows = iter(self.inner.encode_batch(plain, threads=threads))
