@@ -6,7 +6,8 @@ import random
 import pytest
 from sentencepiece import SentencePieceNormalizer, SentencePieceProcessor, SentencePieceTrainer
 
-from tokwb.formats.sentencepiece import tokenizer as model_files
+import tokwb
+from tokwb.formats.sentencepiece import running, tokenizer as model_files
 from tokwb.formats.sentencepiece.normalizer import continuing_characters
 from tokwb.formats.sentencepiece.reader import schema
 from tokwb.formats.verification import AWKWARD_TEXTS
@@ -69,6 +70,12 @@ def test_the_library_works_until_our_tables_are_worth_building(lines):
     assert "_encoders" not in vars(ours)
     ours.encode("a " * model_files.LEAST_CHARACTERS)
     assert ours._encoders and ours.encode(lines[0]) == first
+
+
+def test_a_written_model_is_checked_by_the_library_at_any_length(prose, tmp_path, monkeypatch):
+    monkeypatch.setattr(model_files, "LEAST_CHARACTERS", 0)
+    monkeypatch.setattr(running, "kernel_run", lambda *_: pytest.fail("our kernels checked it"))
+    assert tokwb.convert("en-unigram-20k", tmp_path / "a.model", verify=prose).verified
 
 
 def test_a_model_that_our_kernels_cannot_run_stays_with_the_library(lines, monkeypatch):

@@ -4,7 +4,8 @@ from functools import partial
 
 from tokwb.algorithms.table import algorithm_of
 from tokwb.errors import TokwbError
-from tokwb.formats.foreign import SPACE_MARK, SPACE_MARK_LIMIT, Limit, rounding_limits, stored_file
+from tokwb.formats import foreign
+from tokwb.formats.foreign import SPACE_MARK, SPACE_MARK_LIMIT, Limit, stored_file
 from tokwb.formats.huggingface.document import check_distinct, tokens_of
 from tokwb.formats.sentencepiece.normalizer import normalizer_limits, write_normalizer
 from tokwb.formats.sentencepiece.reader import TYPE_OF_KIND, PieceType, schema
@@ -18,7 +19,7 @@ from tokwb.vocabulary import ROLES, Kind, Vocabulary
 def write(request: Request) -> Export:
     content, limits = _published(request.source) or _converted(request.source)
     loaded = SentencePieceTokenizer(content, request.path)
-    encode = partial(loaded.encode_batch, threads=request.threads)
+    encode = partial(foreign.reference_ids, loaded, threads=request.threads)
     return Export({request.path: content}, encode, limits)
 
 
@@ -49,7 +50,7 @@ def _converted(source: Tokenizer) -> tuple[bytes, list[Limit]]:
     vocabulary, inherited = imported(source)
     # A source that also reads U+2581 as a space loses nothing.
     limits = [] if SPACE_MARK_LIMIT in inherited else [SPACE_MARK_LIMIT]
-    limits += normalizer_limits(vocabulary.rules) + rounding_limits(vocabulary)
+    limits += normalizer_limits(vocabulary.rules) + foreign.rounding_limits(vocabulary)
     return serialize(vocabulary), limits
 
 
