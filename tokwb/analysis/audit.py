@@ -41,15 +41,16 @@ def audit_findings(
     weights: Model | None,
 ) -> tuple[Finding, ...]:
     """Run every check. The worst first: what loses text, what costs tokens, what wastes ids."""
+    unreachable_ids = [id_ for id_, finding in idle.items() if finding == UNREACHABLE]
     findings = [
         *lost_and_rewritten(tokenizer),
         *white_space(tokenizer),
         *scripts(tokenizer),
         *indentation(tokenizer),
         *numbers(tokenizer),
-        *([] if weights is None else untrained(tokenizer, idle, weights)),
+        *([] if weights is None else untrained(tokenizer, unreachable_ids, weights)),
         *junk(tokenizer, counts),
-        *unreachable(tokenizer, idle),
+        *unreachable(tokenizer, unreachable_ids),
         *near_duplicates(tokenizer),
     ]
     findings.sort(key=lambda finding: not finding.count)
@@ -300,21 +301,19 @@ def junk(tokenizer: Tokenizer, counts: Sequence[int] | None) -> Iterator[Finding
         yield Finding("junk", len(ids), summary, tuple(map(tokenizer.shown_piece, ids)))
 
 
-def untrained(tokenizer: Tokenizer, idle: Mapping[int, str], weights: Model) -> Iterator[Finding]:
+def untrained(tokenizer: Tokenizer, never: list[int], weights: Model) -> Iterator[Finding]:
     """Tokens that the model at `weights` hardly saw, and may answer wildly."""
     from tokwb.analysis.untrained import untrained_ids  # these need NumPy and the hub's client
     from tokwb.formats.weights import find_embeddings
 
-    never = [id_ for id_, finding in idle.items() if finding == UNREACHABLE]
     ids = untrained_ids(tokenizer, never, *find_embeddings(weights))
     summary = f"By their embeddings, the model hardly saw {len(ids):,} of the tokens in training."
     yield Finding("untrained", len(ids), summary, tuple(map(tokenizer.shown_piece, ids)))
 
 
-def unreachable(tokenizer: Tokenizer, idle: Mapping[int, str]) -> Iterator[Finding]:
-    ids = [id_ for id_, finding in idle.items() if finding == UNREACHABLE]
+def unreachable(tokenizer: Tokenizer, ids: list[int]) -> Iterator[Finding]:
     if ids:
-        ids.sort(key=lambda id_: -len(tokenizer.piece_bytes(id_)))
+        ids = sorted(ids, key=lambda id_: -len(tokenizer.piece_bytes(id_)))
         summary = f"No text can produce {len(ids):,} of the pieces."
         yield Finding("unreachable", len(ids), summary, tuple(map(tokenizer.shown_piece, ids)))
 

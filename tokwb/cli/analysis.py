@@ -75,14 +75,15 @@ def compare(models: tuple[str, ...], **settings: Any) -> None:
     for number, document in enumerate(arguments.input_documents(**settings)):
         comparison = compare_named(document, tokenizers)
         if chosen("json"):
-            print(to_json(views.comparison_summary(comparison)), flush=True)
+            rows = [{"name": m.name, "pieces": m.pieces, "ids": m.ids} for m in comparison.models]
+            print(to_json({"text": document, "models": rows}), flush=True)
             continue
         if number:
             console.print()
         views.print_comparison(console, comparison)
 
 
-@click.command()
+@click.command(short_help="Show where two tokenizers disagree.")
 @options.measured_files
 @options.two_models("Give it twice.")
 @options.top("Entries in each list.", default=10)

@@ -16,8 +16,8 @@ from warnings import catch_warnings
 
 from tokwb.corpus.documents import read_corpus
 from tokwb.corpus.read_options import ReadOptions
-from tokwb.corpus.reading import Paths, display_name, path_list
-from tokwb.corpus.sources import Corpus, MixedCorpus
+from tokwb.corpus.reading import Paths
+from tokwb.corpus.sources import Corpus, MixedCorpus, source_name
 from tokwb.errors import TokwbError, TokwbWarning, warn
 from tokwb.runtime.progress import Progress
 from tokwb.text.counts import Words
@@ -101,7 +101,7 @@ def _read_samples(samples: Sequence[Paths], encoding: str) -> list[list[str]]:
     texts = [
         list(filter(str.strip, read_corpus(it, ReadOptions(encoding=encoding)))) for it in samples
     ]
-    names = [", ".join(map(display_name, path_list(sample))) for sample in samples]
+    names = list(map(source_name, samples))
     for name, lines in zip(names, texts, strict=True):
         if not lines:
             raise TokwbError(f"the sample {name} is empty; give a translation of the shared text")

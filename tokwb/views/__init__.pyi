@@ -1,7 +1,4 @@
-from .comparison import (
-    comparison_summary as comparison_summary,
-    print_comparison as print_comparison,
-)
+from .comparison import print_comparison as print_comparison
 from .difference import print_difference as print_difference
 from .evaluation.reports import (
     html_report as html_report,

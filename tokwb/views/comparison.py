@@ -56,12 +56,6 @@ class _WordColumn(NamedTuple):
     differs: bool
 
 
-def comparison_summary(comparison: Comparison) -> dict[str, object]:
-    """What `--json` prints."""
-    models = [{"name": row.name, "pieces": row.pieces, "ids": row.ids} for row in comparison.models]
-    return {"text": comparison.text, "models": models}
-
-
 def print_comparison(console: Console, comparison: Comparison) -> None:
     lines = comparison_lines(comparison, console.width)
     segments = (segment for line in lines for segment in (*line, _LINE_END))

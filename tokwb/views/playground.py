@@ -11,7 +11,7 @@ import secrets
 import threading
 import webbrowser
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import asdict
 from functools import partial
 from http import HTTPStatus
@@ -20,7 +20,7 @@ from importlib.resources import files
 from pathlib import Path
 from socketserver import ThreadingTCPServer
 from tempfile import NamedTemporaryFile
-from typing import Any, Self
+from typing import Any
 from warnings import catch_warnings
 
 from tokwb.analysis.comparison import Comparison, compare_named, disputed_tokens, lost_characters
@@ -53,7 +53,7 @@ _TOO_LONG = (
 )
 
 
-class Playground:
+class Playground(AbstractContextManager["Playground"]):
     """A page that other threads serve at `url`, until `close` or the end of a `with` block."""
 
     def __init__(self, tokenizers: Mapping[str, Tokenizer], port: int = 0) -> None:
@@ -73,9 +73,6 @@ class Playground:
 
     def __repr__(self) -> str:
         return f"<Playground at {self.url}>"
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
