@@ -1,7 +1,6 @@
 """`tokwb.lm.adapt`: copy a network's folder, change what is indexed by ids, and check it."""
 
 import os
-from dataclasses import replace
 from functools import partial
 from typing import Unpack
 
@@ -16,7 +15,7 @@ from tokwb.lm.adapting.checks import check_learned, check_outputs, check_process
 from tokwb.lm.adapting.configs import Configs
 from tokwb.lm.adapting.embeddings import LearnedRows, PieceMap, rewrite_weights, write_learned
 from tokwb.lm.adapting.gguf import adapt_file, check_gguf_output, is_gguf_job
-from tokwb.lm.adapting.learning import SAMPLE_BYTES, Lesson, learn_rows, load_learner
+from tokwb.lm.adapting.learning import SAMPLE_BYTES, STAGES, Lesson, learn_rows, load_learner
 from tokwb.lm.adapting.tokenizer import check_tokenizer_class, fit_tokenizer
 from tokwb.lm.devices import Processes, computing
 from tokwb.lm.models.sizes import byte_count
@@ -83,7 +82,7 @@ def adapt(
             seed=seed,
             processes=Processes(device),
             sample=TrainingText.of(paths, options).sample(SAMPLE_BYTES, progress),
-            checkpoint=checkpoint,
+            checkpoints={stage: f"{checkpoint}-{stage}.safetensors" for stage in STAGES},
             progress=progress,
         )
     with networks.transformers_errors(failure := f"cannot adapt {name} to {new.name}"):
@@ -92,8 +91,8 @@ def adapt(
                 written = write(new, output, lesson)
         except TokwbError as error:
             raise TokwbError(f"{failure}: {error}") from None
-    if lesson:
-        lesson.remove_checkpoints()
+    for path in filter(os.path.isfile, lesson.checkpoints.values() if lesson else ()):
+        os.remove(path)
     return _adaptation(name, output, *written)
 
 
@@ -133,8 +132,13 @@ def _adaptation(
             f"{new.name} lacks {len(lost):,} special tokens that the network's settings do "
             f"not use, such as {lost[0]}; if your prompts do, add them with tokwb resize --special"
         )
+    if rows and rows.after.is_worse_than(rows.before):
+        warn(
+            "the result is worse than the original on the held-out text; train on more with "
+            f"`train_bytes={4 * rows.train_bytes}`, give more text, or add fewer pieces"
+        )
     kept = pieces.kept_rows()
-    done = Adaptation(
+    return Adaptation(
         network=name,
         model=new.name,
         output=os.fspath(output),
@@ -143,12 +147,7 @@ def _adaptation(
         dropped=old.vocab_size - len(set(pieces.old_ids.values())),
         parameters=after,
         parameters_before=before,
+        train_bytes=rows.train_bytes if rows else None,
+        before=rows.before if rows else None,
+        after=rows.after if rows else None,
     )
-    if rows is None:
-        return done
-    if rows.after.is_worse_than(rows.before):
-        warn(
-            "the result is worse than the original on the held-out text; train on more with "
-            f"`train_bytes={4 * rows.train_bytes}`, give more text, or add fewer pieces"
-        )
-    return replace(done, before=rows.before, after=rows.after, train_bytes=rows.train_bytes)

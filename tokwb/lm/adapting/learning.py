@@ -42,7 +42,7 @@ _PASSAGES = ((48, 0.65), (384, 0.35))
 for their cost. Only long ones show how the later tokens' positions shift, so they come last."""
 _PROBE_BATCHES = 6
 _ANCHOR_TEXTS, _ANCHOR_TOKENS, _ANCHOR_BATCH = 96, 64, 16
-_STAGES = ("inputs", "outputs")
+STAGES = ("inputs", "outputs")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,19 +53,12 @@ class Lesson:
     train_bytes: int | None
     seed: int
     processes: Processes
-    checkpoint: str
-    """What the paths of the stages' checkpoints start with."""
+    checkpoints: dict[str, str]
+    """The file for each of the `STAGES`."""
     progress: Progress
 
     def __post_init__(self) -> None:
         check_range("`train_bytes=`", self.train_bytes or 1, 1, _MOST_PASSES * SAMPLE_BYTES)
-
-    def checkpoint_file(self, stage: str) -> str:
-        return f"{self.checkpoint}-{stage}.safetensors"
-
-    def remove_checkpoints(self) -> None:
-        for stage in _STAGES:
-            Path(self.checkpoint_file(stage)).unlink(missing_ok=True)
 
 
 def load_learner(name: str, config: Any, device: str) -> networks.Network:
@@ -209,7 +202,7 @@ class _Learner:
             batches,
             lesson.processes,
             seed=lesson.seed,
-            checkpoint=Checkpoint(lesson.checkpoint_file(stage), sign(settings)),
+            checkpoint=Checkpoint(lesson.checkpoints[stage], sign(settings)),
             progress=lambda _, done, total: lesson.progress(label, done, total),
         )
 
