@@ -81,7 +81,7 @@ def path_list(paths: Paths) -> list[str]:
 
 def paired_files(specs: Paths) -> list[str]:
     """Each source file, and then its target file. A name may hold `=` too."""
-    files = []
+    files: list[str] = []
     for spec in path_list(specs):
         splits = [(spec[:at], spec[at + 1 :]) for at, char in enumerate(spec) if char == "="]
         found = (it for it in splits if all(os.path.exists(side) or is_url(side) for side in it))
