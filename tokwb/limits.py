@@ -71,3 +71,5 @@ MAX_SENTENCE_LINES = 10_000
 """One sentence of a CoNLL or CoNLL-U file."""
 MAX_LABELS = 10_000
 MAX_EPOCHS = 1000
+MAX_SENTENCE_BYTES = 2_000
+"""Of a line to translate or to train a translator on. Attention costs the square of its length."""
