@@ -37,7 +37,9 @@ def computing(
     if threads is not None:
         torch.set_num_threads(thread_count(threads))
     try:
-        yield
+        # oneDNN keeps a GELU or LSTM kernel for each shape of batch, which comes to gigabytes.
+        with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None):
+            yield
     except torch.OutOfMemoryError:
         raise TokwbError(f"the GPU is out of memory; {remedy}, or use `device='cpu'`") from None
     except (MemoryError, RuntimeError) as error:

@@ -87,9 +87,7 @@ def learn_rows(network: networks.Network, pieces: PieceMap, lesson: Lesson) -> L
     An encoder distils its input rows only.
     """
     network.model.requires_grad_(False).to(lesson.processes.device)
-    # oneDNN keeps a GELU kernel for each shape of batch, so memory would grow with the steps.
-    with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None):
-        return _Learner(network, pieces, lesson).learn()
+    return _Learner(network, pieces, lesson).learn()
 
 
 class _Learner:
