@@ -35,6 +35,17 @@ def test_source_code_is_one_document(tmp_path, name):
     assert read(path, format="text") == CODE.splitlines()
 
 
+def test_code_teaches_its_line_ends_and_gets_one_eos_a_file(run, tmp_path):
+    code = "def twice(n):\n    return 2 * n\n\n\n" * 20
+    for name in ("a.py", "b.py"):
+        written(tmp_path / "src" / name, code)
+    run("train", "--algo", "bpe", "--vocab", 370, "--eos", "</s>", "src", "-o", "a.tokwb.json")
+    tokenizer = tokwb.load("a.tokwb.json")
+    assert any(b"\n\n" in piece for piece in tokenizer.vocabulary.pieces)
+    printed = run("encode", "-m", "a.tokwb.json", "--eos", "-f", "src").stdout
+    assert list(map(int, printed.split())) == tokenizer.encode(code, eos=True) * 2
+
+
 @pytest.mark.parametrize(
     "name",
     [

@@ -158,6 +158,10 @@ def test_going_on_with_a_network_keeps_the_rest_of_its_folder(network, tmp_path)
     assert kept.items() <= written.items() and "pytorch_model.bin" not in written
 
 
+def test_trained_weights_have_the_mode_of_the_files_beside_them(original):
+    assert len({path.stat().st_mode for path in original.iterdir()}) == 1
+
+
 def test_training_into_a_project_folder_keeps_its_config(run, tmp_path):
     (tmp_path / "config.json").write_text('{"port": 80}')
     assert "config.json" in run("lm", "train", PROSE, "-o", ".", code=1).stderr

@@ -412,7 +412,9 @@ def test_odd_tokens_keep_the_librarys_ids_and_an_import_is_refused(library, text
     library.save(str(tmp_path / "tokenizer.json"))
     tokenizer = tokwb.load(tmp_path / "tokenizer.json")
     library.encode_special_tokens = True
-    assert tokenizer.encode(text) == library.encode(text).ids
+    expected = library.encode(text).ids
+    assert tokenizer.encode(text) == expected
+    assert tokenizer.encode_batch([text] * 1000) == [expected] * 1000
     with pytest.raises(tokwb.TokwbError, match=cause):
         tokenizer.save(tmp_path / "a.tokwb.json")
 

@@ -69,8 +69,9 @@ def test_both_forms_shrink_and_are_relearned_alike(family, command, run, prose):
     assert model.id_to_piece(model.eos_id()) == "</s>"
 
 
-def test_a_grown_folder_converts_to_its_model(run, prose, scripts):
-    name, size = make_folder("Llama", prose, with_json=True)
+@pytest.mark.parametrize("family", ["Llama", "Gemma"])
+def test_a_grown_folder_converts_to_its_model(family, run, prose, scripts):
+    name, size = make_folder(family, prose, with_json=True)
     run("resize", "-m", "old", "--vocab", size + 100, scripts, "-o", "new/")
     run("convert", "-m", "new", "-o", "new.model")
     assert Path("new.model").read_bytes() == Path("new", name).read_bytes()

@@ -7,6 +7,7 @@ import stat
 import pytest
 import torch
 import transformers
+from published_shapes import SHAPES
 from safetensors.torch import load_file, save_file
 from toy_networks import PROSE, toy_tokenizer
 from transformers import AutoProcessor, AutoTokenizer
@@ -121,6 +122,15 @@ def test_finetune_refuses_before_it_reads_anything(old):
         finetune("absent", **task)
     with pytest.raises(TokwbError, match="also an input"):
         finetune(old, overwrite=True, **task)
+
+
+def test_finetune_keeps_another_projects_config(old, new):
+    save_llama(old)
+    new.mkdir()
+    (new / "config.json").write_text('{"port": 80}')
+    with pytest.raises(TokwbError, match=r"config\.json"):
+        finetune(old, task="classify", train="absent.tsv", test="absent.tsv", output=new)
+    assert (new / "config.json").read_text() == '{"port": 80}'
 
 
 def test_every_file_is_carried_but_code_and_stale_weights_or_vocabularies(old, new):
@@ -355,6 +365,17 @@ def test_a_chat_network_keeps_its_template_and_settings(old, new, has_markers):
     assert tokenizer.convert_ids_to_tokens([ids[0], ids[-1]]) == MARKERS and max(ids) == 381
 
 
+@pytest.mark.parametrize(
+    "output", [[], ["-o", "prose.bpe-380.tokwb.json"]], ids=["default", "ours"]
+)
+def test_a_network_keeps_its_bos_through_resizing_and_adapting(run, old, new, tmp_path, output):
+    save_llama(old, toy_tokenizer(bos="<s>", eos="</s>", add_bos=True))
+    run("resize", "-m", old, "--vocab", 380, PROSE, *output)
+    adapt(old, new, model=tmp_path / (output[-1] if output else "prose.bpe-380"))
+    tokenizer = AutoTokenizer.from_pretrained(new)
+    assert tokenizer.convert_ids_to_tokens(tokenizer("the").input_ids) == ["<s>", " the"]
+
+
 def test_a_classifier_frames_its_texts_as_it_was_trained_to(old, new):
     words = tokwb.train(PROSE, algo="wordpiece", vocab=300)
     save_tokenizer(old, words)
@@ -383,6 +404,18 @@ def test_an_encoder_decoder_generates_as_before(old, new):
         ids = loaded(before, folder).generate(**inputs, max_new_tokens=4)[0]
         said.append(tokenizer.convert_ids_to_tokens(ids))
     assert said[0] == said[1]
+
+
+def test_a_network_takes_t5s_tokenizer_and_gains_no_end_to_its_prompts(old, new, tmp_path):
+    before = save_llama(old)
+    pieces = json.loads(SHAPES["t5"](PROSE.read_text("utf-8").splitlines()).to_str())["model"]
+    reserved = [(token, 0.0) for token in ("<pad>", "</s>", "<unk>")]
+    t5 = transformers.T5Tokenizer([*reserved, *map(tuple, pieces["vocab"][2:])], extra_ids=2)
+    t5.save_pretrained(tmp_path / "t5")
+    adapt(old, new, model=tmp_path / "t5")
+    tokenizer, after = AutoTokenizer.from_pretrained(new), loaded(before, new)
+    assert tokenizer("the old bridge").input_ids == t5("the old bridge").input_ids[:-1]
+    assert (after.config.vocab_size, after.config.eos_token_id) == (len(tokenizer), t5.eos_token_id)
 
 
 def test_special_tokens_that_no_setting_uses_are_dropped_with_a_warning(old, new):
