@@ -8,7 +8,10 @@ The targets, for `--only`:
     models     damaged *.tokwb.json, tokenizer.json, .model and vocab.txt files
     tables     damaged counts, word lists, JSON Lines, shown pieces, ids and gold
     corpora    damaged JSON, CSV, TSV, Parquet, Arrow, tar, zip and compressed files
-    arrays     damaged ids and indexes, in NumPy's, Megatron's and llm.c's layouts
+    arrays     damaged ids, indexes and records, in NumPy's, Megatron's and llm.c's layouts
+    chats      damaged conversations and chat templates
+    words      odd and damaged lists for `--add-words`, whose words must become one token each
+    weights    damaged safetensors, for `inspect --audit --weights`
     gguf       damaged GGUF files
     kernels    odd text for training, resizing, encoding, sampling and decoding, by every algorithm
     published  random tokenizer.json and .model files, whose ids must be their library's
@@ -36,8 +39,10 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
 import pyarrow.ipc
 import pyarrow.parquet
+import safetensors.numpy
 import sentencepiece
 import tokenizers
 from click.testing import CliRunner
@@ -46,14 +51,16 @@ import tokwb
 from tokwb.algorithms.shared.phrases import split_each
 from tokwb.algorithms.unigram.objectives import OBJECTIVES
 from tokwb.cli.main import tokwb as command_line
-from tokwb.formats.arrays import StoredArray, id_type
+from tokwb.formats.arrays import StoredArray, check_tokenizer, id_type
 from tokwb.formats.foreign import reference_ids
 from tokwb.formats.gguf.header import Entry, read_header, write_file
 from tokwb.formats.libraries import library_errors
 from tokwb.formats.sentencepiece import tokenizer as sentencepiece_files
-from tokwb.formats.shards import ids_path
+from tokwb.formats.shards import find_arrays
 from tokwb.limits import MAX_TEMPERATURE, MIN_TEMPERATURE
+from tokwb.runtime import files as model_files
 from tokwb.runtime.streams import COMPRESSORS
+from tokwb.text import chat_templates
 from tokwb.text.normalizing import normalize
 from tokwb.text.patterns import NAMED_PATTERNS
 from tokwb.tokenizer.pretokenizing import AnyPatternTokenizer
@@ -61,6 +68,8 @@ from tokwb.tokenizer.pretokenizing import AnyPatternTokenizer
 sys.path.append(str(Path(__file__).parents[1] / "formats" / "huggingface"))
 running, word_cutting = map(import_module, ["test_running", "test_word_cutting"])
 sentencepiece_files.LEAST_CHARACTERS = 0  # or the library would encode all these short texts
+chat_templates._limit_memory = id  # the sanitizer reserves terabytes of addresses
+model_files.MAX_MODEL_FILE_BYTES = 2**23  # each read reserves this much, which the sanitizer marks
 
 CORPORA = Path(__file__).parents[2] / "corpora"
 TEXT = "The ferry's  2024 語😀 a_b <s>\te\u0301"
@@ -89,6 +98,7 @@ TRAININGS = {
     "wordpiece": {"algo": "wordpiece"},
     "bytes": {"algo": "bpe", "byte_level": True},
 }
+loaded = cache(tokwb.load)
 
 
 def odd_text(rng, most=60):
@@ -273,12 +283,79 @@ def fuzz_arrays(rng, _):
     path, content = rng.choice(list(files.items()))
     at = rng.randrange(rng.choice([40, len(content)]))
     changed = content[:at] + rng.randbytes(1) + content[at + 1 :]
-    path.write_bytes(rng.choice([changed, changed, damage_bytes(rng, content)]))
+    damage = damage_json if path.suffix == ".json" and rng.random() < 0.7 else damage_bytes
+    path.write_bytes(rng.choice([changed, damage(rng, content)]))
     with suppress(tokwb.TokwbError):
-        array = StoredArray(ids_path(name), id_type(480))
+        (ids,) = find_arrays([name])
+        check_tokenizer(ids, loaded("bpe.tokwb.json").vocabulary, "bpe", is_chosen=True)
+        array = StoredArray(ids, id_type(480))
         for place in rng.choices(range(len(array.ids) + 1), k=5) * array.fits_index:
             assert place <= array.next_start(place) <= len(array.ids)
             array.offsets(place, len(array.ids))
+
+
+TEMPLATE = """{{ tools | tojson if tools }}{% for m in messages %}<|turn|>{{ m.role + ":" }}
+{{ m.content | trim }}{{ m.thinking }}{% for call in m.tool_calls %}{{ call.function | tojson }}
+{% endfor %}{{ eos_token }}{% endfor %}"""
+CALL = {"name": "clock", "arguments": {"city": "Bern"}}
+CHATS = [
+    {"messages": [{"role": "user", "content": TEXT}], "system": "Be brief", "tools": [CALL]},
+    {"messages": json.dumps([{"role": "user", "content": "a"}]), "tools": json.dumps([CALL])},
+    {"conversations": [{"from": "human", "value": "a"}, {"from": "function_call", "value": CALL}]},
+    [
+        {"role": "user", "content": [{"type": "text", "text": "a"}, {"type": "image"}]},
+        {"role": "assistant", "reasoning": "b", "tool_calls": [{"function": CALL}]},
+    ],
+]
+
+
+def fuzz_chats(rng, samples):
+    records = [json.dumps(chat).encode() for chat in rng.choices(CHATS, k=2)]
+    template = TEMPLATE
+    if rng.random() < 0.15:
+        template = damage_bytes(rng, template.encode()).decode(errors="ignore")
+    else:
+        records[1] = rng.choice([damage_json, damage_json, damage_bytes])(rng, records[1])
+    name = rng.choice(["chats.jsonl", "chats.json"])
+    Path(name).write_bytes(b"\n".join(records) if "jsonl" in name else b"[%b,%b]" % tuple(records))
+    Path("chat").mkdir(exist_ok=True)
+    Path("chat/tokenizer.json").write_bytes(samples["bytes.tokenizer.json"])
+    Path("chat/chat_template.jinja").write_text(template, "utf-8")
+    command = rng.choice([["tokens", "--over", 9], ["encode", "-f"], ["encode", "-o=c.idx", "-f"]])
+    flags = rng.choice([[], [], ["--skip-bad"], ["--field", "messages.content"]])
+    run(*command, name, "--chat", "-m", "chat", *flags)
+
+
+def fuzz_words(rng, samples):
+    name = rng.choice([name for name in samples if not name.endswith(".gguf")])
+    letters = rng.choice([FRAGMENTS, [*"abeéяΣİﬁ語", "the", "a" * 17]])
+    words = ["".join(rng.choices(letters, k=rng.randint(1, 5))) for _ in range(rng.randint(1, 4))]
+    if rng.random() < 0.3:
+        path = Path(rng.choice(["words.txt", "words.csv", "words.json"]))
+        path.write_bytes(damage_bytes(rng, "\n".join(words).encode()))
+        run("resize", "-m", name, "--add-words", path, "-o", "more-" + name)
+        return
+    try:
+        new = tokwb.resize(loaded(name), add_words=words).tokenizer
+    except tokwb.TokwbError:  # the pipeline may cut a word
+        return
+    for word in filter(None, (word.removeprefix("\ufeff").strip() for word in words)):
+        assert len(new.encode(f"a {word} a")) == len(new.encode("a a")) + 1, word
+
+
+def fuzz_weights(rng, samples):
+    names = ["wte.weight", "lm_head.weight"][: rng.randint(1, 2)]
+    normal, dtype = np.random.default_rng(rng.getrandbits(32)).normal, rng.choice(["f2", "f4"])
+    content = safetensors.numpy.save({it: normal(size=(480, 4)).astype(dtype) for it in names})
+    end = 8 + int.from_bytes(content[:8], "little")
+    header = rng.choice([damage_json, damage_json, damage_bytes])(rng, content[8:end])
+    changed = len(header).to_bytes(8, "little") + header + content[end:]
+    Path("net").mkdir(exist_ok=True)
+    Path("net/tokenizer.json").write_bytes(samples["bytes.tokenizer.json"])
+    Path("net/model.safetensors").write_bytes(
+        changed if rng.random() < 0.8 else damage_bytes(rng, content)
+    )
+    run("inspect", "--audit", "--weights", "-m", "net")
 
 
 def odd_tokenizer(rng, corpus):
@@ -398,6 +475,9 @@ TARGETS = {
     "arrays": fuzz_arrays,
     "gguf": fuzz_gguf,
     "published": fuzz_published,
+    "chats": fuzz_chats,
+    "words": fuzz_words,
+    "weights": fuzz_weights,
 }
 
 
