@@ -7,6 +7,11 @@ MAX_GGUF_ENTRIES = 100_000
 MAX_GGUF_VALUES = 8_000_000
 """In a GGUF header: its keys, or its tensors; and the items of all its keys."""
 MAX_RECORD_CHARACTERS = 128 * 2**20
+MAX_TURNS = 100_000
+MAX_WORD_LIST_BYTES = 2**20
+MAX_ADDED_WORD_CHARACTERS = 100
+"""BPE may add a piece for each prefix of a word, so a word costs the square of its length."""
+MAX_EMBEDDING_WIDTH = 2**15
 MAX_THREADS = 1024
 MAX_SHARDS = 10_000
 MAX_LLMC_TOKENS = 2**31 - 1
@@ -24,6 +29,8 @@ KEPT_WORD_BYTES = 2**16
 """After a longer text or word, a tokenizer gives back the memory that it took."""
 MAX_COMPARE_CHARACTERS = 100_000
 MAX_PLAYGROUND_CHARACTERS = 20_000
+MAX_REQUEST_BYTES = 2**20
+"""To the playground: far more than its longest text takes in JSON."""
 MAX_EXPLAIN_CHARACTERS = 1000
 MAX_TRACE_CHARACTERS = 20_000
 MAX_TRACE_STEPS = 500

@@ -106,6 +106,24 @@ def test_weights_that_cannot_serve_are_an_error(tensors, size, message, folder, 
     assert message in run("inspect", "--audit", "--weights", "-m", "model", code=1).stderr
 
 
+@pytest.mark.parametrize(
+    ("claim", "message"),
+    [
+        ({"shape": [2_000_001, 1]}, "number of embeddings in model/model.safetensors must be"),
+        ({"shape": [1150, 32_769]}, "from 1 to 32,768, not 32769"),
+        ({"shape": [1150.0, 1]}, "must be a whole number"),
+        ({"dtype": []}, "give unquantized weights"),
+        *(({"data_offsets": [start, 4600]}, "is cut off") for start in (-999, 0.0, 2**64)),
+    ],
+)
+def test_a_header_is_checked_before_any_row_is_read(claim, message, folder, run):
+    table = {"dtype": "F32", "shape": [1150, 1], "data_offsets": [0, 4600]}
+    header = json.dumps({INPUT: table | claim}).encode()
+    content = len(header).to_bytes(8, "little") + header + bytes(4600)
+    (folder / "model.safetensors").write_bytes(content)
+    assert message in run("inspect", "--audit", "--weights", "-m", "model", code=1).stderr
+
+
 def test_weights_need_an_audit_and_a_model(run):
     assert "give --audit too" in run("inspect", "--weights", code=1).stderr
     assert "needs a model's folder" in run("inspect", "--audit", "--weights", code=1).stderr

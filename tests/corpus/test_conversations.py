@@ -12,6 +12,7 @@ from model_folders import CHAT
 import tokwb
 from tokwb import TokwbError, TokwbWarning
 from tokwb.corpus.conversations import conversation_of
+from tokwb.limits import MAX_TURNS
 from tokwb.text import chat_templates
 
 TEMPLATE = (
@@ -148,7 +149,7 @@ def test_sharegpt_becomes_messages():
         ({"messages": [*CHAT, {"role": None, "content": "hi"}]}, "turn 3 has no role"),
         ({"conversations": [{"from": "Ann", "value": "hi"}]}, "turn 1 has no role"),
         ({"messages": [{"role": "user", "text": "hi"}]}, "turn 1 has no 'content'"),
-        ({"messages": []}, "one turn or more"),
+        ({"messages": []}, "1 to 100,000 turns"),
         ({"text": "hi"}, "no field 'messages'; it has 'text'"),
         ({"messages": CHAT, "tools": "a clock"}, "'tools' must be a list"),
         ({"messages": [{"role": "user", "content": "joke"}]}, "fails: no jokes"),
@@ -163,6 +164,12 @@ def test_a_bad_conversation_is_named_and_nothing_is_written(model, rows, tmp_pat
     with pytest.warns(TokwbWarning, match="records: 1 in all"):
         counts = tokwb.count_tokens(file, models=model, chat=True, skip_bad=True)
     assert counts.models[0].tokens == len(rows[1])
+
+
+def test_turns_up_to_the_limit_and_past_it():
+    assert len(conversation_of(CHAT[:1] * MAX_TURNS).messages) == MAX_TURNS
+    with pytest.raises(TokwbError, match="1 to 100,000 turns"):
+        conversation_of(CHAT[:1] * (MAX_TURNS + 1))
 
 
 def test_turns_that_a_template_cannot_use_are_pointed_out(run, prose, tmp_path):

@@ -1,5 +1,6 @@
 """`resize --add-words`."""
 
+import itertools
 import json
 import re
 from functools import cache
@@ -11,10 +12,12 @@ import tiktoken
 import tokenizers
 import toy_models
 from foreign_models import LOSSLESS, sentencepiece_model
+from model_folders import like_llama
 from published_shapes import SHAPES
 
 import tokwb
 from tokwb.formats.tiktoken import read_ranks
+from tokwb.limits import MAX_ADDED_WORD_CHARACTERS, MAX_WORD_LIST_BYTES
 
 WORDS = ["Kubernetes", "Kuber", "thethe", "Ångström", "Москва", "the"]
 OURS = ["bpe", "unigram", "wordpiece"]
@@ -135,13 +138,31 @@ def test_words_stay_through_growing_and_shrinking(kind, size, path_of, prose):
         ("bart", "<mask>\n", "'<mask>' gives"),
         ("bpe", "fine\nNew York\n", "words.txt, line 2, has several words"),
         ("bpe", "\n \n", "there are no words in words.txt"),
-        ("unigram", "a" * 5000, "is over 4096 bytes"),
+        ("unigram", "é" * 101, "line 1, is over 100 characters"),
+        ("bpe", "fine\n\u2581ferry\n", "line 2, has U+2581"),
+        ("bpe.model", "a\0b", "line 1, has U+2581 or NUL"),
     ],
 )
 def test_what_cannot_be_one_token_is_an_error(kind, content, message, path_of, run):
     Path("words.txt").write_text(content)
     assert message in run("resize", "-m", path_of(kind), "--add-words", "words.txt", code=1).stderr
     assert [path.name for path in Path().iterdir()] == ["words.txt"]
+
+
+def test_a_list_up_to_its_limits_and_past_them(path_of):
+    word = "é" * MAX_ADDED_WORD_CHARACTERS
+    words = [word] * (MAX_WORD_LIST_BYTES // len(f"{word}\n".encode()))
+    assert len(tokwb.resize(path_of("bpe"), add_words=words).tokenizer.encode(word)) == 1
+    with pytest.raises(tokwb.TokwbError, match="is over 1 MiB, the limit for a list of words"):
+        tokwb.resize(path_of("bpe"), add_words=itertools.repeat(word))
+
+
+def test_a_character_that_is_a_special_token_is_not_joined_as_bytes(tmp_path):
+    library = like_llama()
+    library.add_special_tokens(["§"])
+    library.save(str(tmp_path / "a.json"))
+    with pytest.raises(tokwb.TokwbError, match="'us§er' gives"):
+        tokwb.resize(tmp_path / "a.json", add_words=["us§er"])
 
 
 def test_the_command_reads_a_file_as_windows_saves_it(path_of, run):

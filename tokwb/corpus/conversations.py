@@ -8,6 +8,7 @@ from tokwb.corpus.fields import TURN_FIELDS, Fault, Records, field_names, first_
 from tokwb.corpus.read_options import FatalReadError, ReadOptions
 from tokwb.corpus.reading import STANDARD_INPUT, display_name
 from tokwb.errors import TokwbError
+from tokwb.limits import MAX_TURNS
 from tokwb.runtime.threads import batches_of_size
 from tokwb.text.chat_templates import REASONING, Conversation
 
@@ -35,8 +36,8 @@ def conversation_of(record: object, field: str | None = None) -> Conversation:
         record, field = {"messages": record}, None
     record, name = _holder_of_turns(record, field)
     turns, tools = _parsed(record[name]), _parsed(record.get("tools"))
-    if not turns or not isinstance(turns, list):
-        raise TokwbError(f"the field {name!r} must be a list of one turn or more")
+    if not isinstance(turns, list) or not 0 < len(turns) <= MAX_TURNS:
+        raise TokwbError(f"the field {name!r} must be a list of 1 to {MAX_TURNS:,} turns")
     if not isinstance(tools or [], list) or not all(isinstance(it, dict) for it in tools or ()):
         raise TokwbError("the field 'tools' must be a list of JSON schemas")
     messages = [_message(turn, number) for number, turn in enumerate(turns, 1)]

@@ -13,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tokwb.errors import TokwbError
+from tokwb.errors import TokwbError, check_range
 from tokwb.formats.hub import download, shards
 from tokwb.formats.loading import BUNDLED_MODELS, HUB_PREFIX, Model
-from tokwb.limits import MAX_MODEL_FILE_BYTES
+from tokwb.limits import MAX_EMBEDDING_WIDTH, MAX_MODEL_FILE_BYTES, MAX_VOCAB_SIZE
 
 _INPUT = r"\b(wte|embed_tokens|embed_in|(word|tok)_embeddings|shared|embeddings)\.weight$"
 _OUTPUT = r"(\b(lm_head(\.decoder)?|embed_out|predictions\.decoder)|^output)\.weight$"
@@ -64,6 +64,11 @@ def find_embeddings(model: Model) -> tuple[Embeddings, Embeddings]:
         raise TokwbError(f"the weights of {spec} have no token embeddings by a usual name")
     if odd := {table.dtype for table in tables.values()} - _STORED_AS.keys():
         raise TokwbError(f"the embeddings of {spec} are {min(odd)}; give unquantized weights")
+    for path, offset, _, rows, width in tables.values():
+        if type(offset) is not int or not 0 < offset < os.path.getsize(path):
+            raise TokwbError(f"{path} is cut off; fetch it again")
+        check_range(f"the number of embeddings in {path}", rows, 1, MAX_VOCAB_SIZE)
+        check_range(f"the width of the embeddings in {path}", width, 1, MAX_EMBEDDING_WIDTH)
     names = sorted(tables, key=lambda name: not re.search(_INPUT, name))
     inputs, outputs = tables[names[0]], tables[names[-1]]
     is_tied = np.array_equal(next(inputs.blocks()), next(outputs.blocks()))
@@ -77,7 +82,7 @@ def _tables(path: str) -> dict[str, Embeddings]:
             size = int.from_bytes(file.read(8), "little")
             header = dict(json.loads(file.read(size if size <= MAX_MODEL_FILE_BYTES else 0)))
         return {
-            key: Embeddings(path, 8 + size + it["data_offsets"][0], it["dtype"], *it["shape"])
+            key: Embeddings(path, 8 + size + it["data_offsets"][0], str(it["dtype"]), *it["shape"])
             for key, it in header.items()
             if re.search(_EITHER, key) and len(it["shape"]) == 2 and min(it["shape"]) > 0
         }

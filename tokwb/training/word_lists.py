@@ -3,33 +3,38 @@
 import os
 from collections.abc import Iterable
 
+from tokwb.algorithms.shared.options import NEVER_LEARNED
 from tokwb.corpus.documents import read_corpus
 from tokwb.corpus.read_options import ReadOptions
 from tokwb.corpus.reading import BOM, display_name
-from tokwb.errors import TokwbError, check_range
-from tokwb.limits import MAX_PIECE_BYTES, MAX_VOCAB_SIZE
+from tokwb.errors import TokwbError
+from tokwb.limits import MAX_ADDED_WORD_CHARACTERS, MAX_WORD_LIST_BYTES
 from tokwb.runtime.files import StrPath
 from tokwb.text.normalizing import check_text
 from tokwb.tokenizer.protocol import Tokenizer
 from tokwb.vocabulary import Kind
 
 _SHOWN_FAILURES = 5
+_LIMIT = "the limit for a list of words; to learn from text, give it as the corpus, with `vocab=`"
 
 
 def read_words(source: StrPath | Iterable[str], options: ReadOptions) -> list[str]:
     """The distinct words of a file that has one a line, or of a list, in their order."""
-    name, words = "`add_words=`", dict[str, None]()
+    name, words, size = "`add_words=`", dict[str, None](), 0
     if isinstance(source, str | os.PathLike):
         name, source = display_name(source), read_corpus(source, options)
     for number, line in enumerate(source, 1):
         check_text(line, place := f"{name}, line {number},")
         word = line.removeprefix(BOM).strip()
-        if len(word.encode()) >= MAX_PIECE_BYTES:
-            raise TokwbError(f"{place} is over {MAX_PIECE_BYTES} bytes, the limit for a piece")
         if len(word.split()) > 1:
             raise TokwbError(f"{place} has several words, {word[:60]!r}; give one word a line")
+        if len(word) > MAX_ADDED_WORD_CHARACTERS:
+            raise TokwbError(f"{place} is over {MAX_ADDED_WORD_CHARACTERS} characters, {_LIMIT}")
+        if not set(word).isdisjoint(NEVER_LEARNED):
+            raise TokwbError(f"{place} has U+2581 or NUL; write {word!r} as it stands in text")
+        if (size := size + len(line.encode()) + 1) > MAX_WORD_LIST_BYTES:
+            raise TokwbError(f"{name} is over {MAX_WORD_LIST_BYTES >> 20} MiB, {_LIMIT}")
         words[word] = None
-        check_range(f"the number of words in {name}", len(words), 1, MAX_VOCAB_SIZE)
     if not any(words):
         raise TokwbError(f"there are no words in {name}; give one word a line")
     return list(filter(None, words))

@@ -30,7 +30,7 @@ from tokwb.errors import TokwbError, TokwbWarning, check_range
 from tokwb.formats.huggingface.auto_tokenizer import chat_template
 from tokwb.formats.huggingface.settings import chat_templates_of
 from tokwb.formats.loading import BUNDLED_MODELS, load
-from tokwb.limits import MAX_PLAYGROUND_CHARACTERS
+from tokwb.limits import MAX_PLAYGROUND_CHARACTERS, MAX_REQUEST_BYTES
 from tokwb.text.chat_templates import Conversation
 from tokwb.text.notation import show
 from tokwb.tokenizer.protocol import Span, Tokenizer
@@ -45,8 +45,6 @@ _POLICY = (
 )
 _REDIRECT = '<meta http-equiv="refresh" content="0; url={url}"><a href="{url}">tokwb playground</a>'
 _FILES = {"playground.css": "text/css", "playground.js": "text/javascript"}
-_MAX_REQUEST_BYTES = 2**20
-"""Far more than the longest text takes in JSON."""
 _TOO_LONG = (
     f"the text is over {MAX_PLAYGROUND_CHARACTERS:,} characters, the playground's limit; "
     "give a part of it, or use tokwb diff on the whole"
@@ -242,10 +240,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _values(self) -> Any:
         size = max(0, int(self.headers.get("Content-Length", 0)))
-        if size <= _MAX_REQUEST_BYTES:
+        if size <= MAX_REQUEST_BYTES:
             return json.loads(self.rfile.read(size))
         # A browser that is cut off while it sends does not read the answer.
-        while size and (skipped := self.rfile.read(min(size, _MAX_REQUEST_BYTES))):
+        while size and (skipped := self.rfile.read(min(size, MAX_REQUEST_BYTES))):
             size -= len(skipped)
         raise TokwbError(_TOO_LONG)
 

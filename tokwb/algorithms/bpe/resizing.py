@@ -75,7 +75,9 @@ def add_words(old: Vocabulary, words: list[bytes]) -> Vocabulary:
         return old.appended([word for word in words if word not in ids])
     ranks = {(merge.left, merge.right): at for at, merge in enumerate(old.merges)}
     merges: list[SymbolMerge] = []
-    for split in map(list, splits_of(words, old)):
+    # A character that falls back to bytes cannot be joined, so its word stays split.
+    is_joinable = set(old.ids_of_kind(Kind.BYTE).values()).isdisjoint
+    for split in map(list, filter(is_joinable, splits_of(words, old))):
         while pairs := list(pairwise(split)):
             # A merge that an earlier word brought applies first.
             left, right = pair = min(pairs, key=lambda pair: ranks.get(pair, math.inf))
