@@ -1,21 +1,18 @@
-"""Pretrain small BERT, ELECTRA and ELMo networks at equal compute, and fine-tune them.
+"""Pretrain tiny BERT, ELECTRA and ELMo networks at equal compute, and fine-tune them.
 
-    python tests/benchmarks/encoder_grid.py DATA RESULTS.jsonl
+    python tests/benchmarks/encoder_grid.py DATA WORK [ARCH...]
 
-DATA holds enwiki-train.txt, treebanks/en_ewt-ud-{train,dev}.conllu and
-tasks/stsa.binary.{train,dev}. The 18 networks share one GPU, nine at a time. Each score is added to
-RESULTS as it comes, and a second call does only the networks that are unfinished there.
+DATA holds enwiki-train.txt, en_ewt-ud-{train,dev}.conllu and stsa.binary.{train,dev}. Networks and
+scores are kept in WORK, and a second call does only what is missing. A call uses one core, so start
+one for each core, with other architectures.
 """
 
 import argparse
 import json
-import multiprocessing
 import statistics
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
-from itertools import product
+import time
+from dataclasses import asdict
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import tokwb
 from tokwb import lm
@@ -25,92 +22,78 @@ from tokwb.lm.texts import TrainingText
 from tokwb.lm.training import Run
 from tokwb.runtime.progress import silent
 
-ARCHITECTURES = ("bert", "electra", "elmo")
-MODELS = ("en-bpe-20k", "en-unigram-20k")
+MEGABYTES = {"bert": (20, 5, 1), "electra": (20, 5, 1), "elmo": (20,)}
+"""Of BERT's text. The others read as much as costs the same FLOPs."""
 SEEDS = (0, 1, 2)
-TASKS = {"tag": "treebanks/en_ewt-ud-{}.conllu", "classify": "tasks/stsa.binary.{}"}
-SIZE = replace(SIZES["small"], layers=4, width=256, heads=4, window_bytes=400, windows_per_step=96)
-FLOPS = 3e14
 TAGGED_SENTENCES = 2000
 """Few labels are where pretraining has most to give."""
 
 
-def bytes_to_read(data, arch):
-    """How much text takes `FLOPS`. The two tokenizers, which compress alike, both get that much."""
-    text = TrainingText.of(data / "enwiki-train.txt", ReadOptions())
-    run = Run(tokenizer=tokwb.load(MODELS[0]), text=text, arch=arch, size=SIZE, train_bytes=2**21)
-    objective, windows = run.prepare(silent)
-    return round(
-        FLOPS * windows.bytes / windows.tokens / objective.flops_per_token(windows.context)
-    )
+class Grid:
+    def __init__(self, data, work):
+        work.mkdir(exist_ok=True)
+        self.work, self.corpus = work, data / "enwiki-train.txt"
+        self.tokenizer = tokwb.train(self.corpus, algo="bpe", vocab=8000, lowercase=True)
+        sentences = (data / "en_ewt-ud-train.conllu").read_text("utf-8").strip().split("\n\n")
+        part = sentences[:: len(sentences) // TAGGED_SENTENCES][:TAGGED_SENTENCES]
+        if not (tagged := work / "part.conllu").exists():
+            tagged.write_text("\n\n".join([*part, ""]), "utf-8")
+        self.tasks = {
+            "tag": {"train": tagged, "test": data / "en_ewt-ud-dev.conllu"},
+            "classify": {"train": data / "stsa.binary.train", "test": data / "stsa.binary.dev"},
+        }
 
+    def kept(self, name, compute):
+        if not (path := self.work / f"{name}.json").exists():
+            start = time.process_time()
+            path.write_text(json.dumps(compute() | {"seconds": time.process_time() - start}))
+        return json.loads(path.read_text())
 
-def training_files(data, folder):
-    files = {task: data / pattern.format("train") for task, pattern in TASKS.items()}
-    sentences = files["tag"].read_text("utf-8").strip().split("\n\n")
-    files["tag"] = Path(folder) / "part.conllu"
-    part = sentences[:: len(sentences) // TAGGED_SENTENCES][:TAGGED_SENTENCES]
-    files["tag"].write_text("\n\n".join([*part, ""]), "utf-8")
-    return files
+    def flops_per_byte(self, arch):
+        text, size = TrainingText.of(self.corpus, ReadOptions()), SIZES["tiny"]
+        run = Run(tokenizer=self.tokenizer, text=text, arch=arch, size=size, train_bytes=10**6)
+        objective, windows = run.prepare(silent)
+        return objective.flops_per_token(windows.context) * windows.tokens / windows.bytes
 
+    def pretrain(self, arch, megabytes):
+        amount = round(megabytes * 1e6 * self.flops_per_byte("bert") / self.flops_per_byte(arch))
+        settings = {"model": self.tokenizer, "arch": arch, "train_bytes": amount, "threads": 1}
+        return asdict(lm.train(self.corpus, self.work / f"{arch}-{megabytes}", **settings))
 
-def run_cell(data, results, arch, model, seed):
-    with TemporaryDirectory() as network, TemporaryDirectory() as scratch:
-        train = training_files(data, scratch)
-        training = lm.train(
-            data / "enwiki-train.txt", network, model=model, arch=arch, size=SIZE,
-            train_bytes=bytes_to_read(data, arch), seed=seed, threads=1,
-        )  # fmt: skip
-        cell = {"arch": arch, "model": model, "seed": seed, "bytes": training.bytes}
-        cell |= {"flops": training.flops, "parameters": training.parameters}
-        cell["losses"] = [point.loss for point in training.curve]
-        for (task, files), untrained in product(TASKS.items(), (False, True)):
-            score = lm.finetune(
-                network, task=task, train=train[task], test=data / files.format("dev"),
-                untrained=untrained, seed=seed, threads=1,
-            )  # fmt: skip
-            row = {
-                "task": task,
-                "untrained": untrained,
-                "accuracy": score.metrics["accuracy"].value,
-            }
-            with results.open("a") as file:
-                file.write(json.dumps(cell | row) + "\n")
+    def accuracy(self, network, task, untrained=False):
+        def finetune(seed):
+            settings = {"untrained": untrained, "seed": seed, "threads": 1} | self.tasks[task]
+            score = lm.finetune(self.work / network, task=task, **settings)
+            return {"accuracy": 100 * score.metrics["accuracy"].value}
 
+        name = f"{network}-{task}{'-untrained' * untrained}"
+        runs = [self.kept(f"{name}-{it}", lambda it=it: finetune(it))["accuracy"] for it in SEEDS]
+        return f"{statistics.mean(runs):.1f} ± {statistics.stdev(runs):.1f}"
 
-def scores_in(results):
-    rows = map(json.loads, results.read_text().splitlines())
-    keys = ("arch", "model", "seed", "task", "untrained")
-    return {tuple(map(row.get, keys)): 100 * row["accuracy"] for row in rows}
-
-
-def print_table(scores):
-    print("| Network | Tokenizer | Tagging | Not pretrained | Sentiment | Not pretrained |")
-    for arch, model in product(ARCHITECTURES, MODELS):
-        cells = [arch, model]
-        for task, untrained in product(TASKS, (False, True)):
-            runs = [scores[arch, model, seed, task, untrained] for seed in SEEDS]
-            cells.append(f"{statistics.mean(runs):.1f} ± {statistics.stdev(runs):.1f}")
-        print(f"| {' | '.join(cells)} |")
+    def row(self, arch, megabytes):
+        network = f"{arch}-{megabytes}"
+        done = self.kept(network, lambda: self.pretrain(arch, megabytes))
+        cells = [arch, f"{done['bytes'] / 1e6:.1f}", f"{done['flops']:.1e}"]
+        cells += [f"{done['seconds']:.0f}", f"{done['heldout_loss']:.2f}"]
+        cells += [f"{done['frequency_loss']:.2f}", self.accuracy(network, "tag")]
+        if megabytes == max(MEGABYTES[arch]):
+            cells += [self.accuracy(network, "tag", untrained=True)]
+            cells += [self.accuracy(network, "classify", it) for it in (False, True)]
+        return f"| {' | '.join(cells)} |"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("results", type=Path)
-    parser.add_argument("--processes", type=int, default=9)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("architectures", nargs="*", default=list(MEGABYTES))
     arguments = parser.parse_args()
-    arguments.results.touch()
-    done = scores_in(arguments.results)
-    with ProcessPoolExecutor(arguments.processes, multiprocessing.get_context("spawn")) as pool:
-        cells = [
-            pool.submit(run_cell, arguments.data, arguments.results, arch, model, seed)
-            for seed, arch, model in product(SEEDS, ARCHITECTURES, MODELS)
-            if (arch, model, seed, "classify", True) not in done
-        ]
-        for cell in cells:
-            cell.result()
-    print_table(scores_in(arguments.results))
+    grid = Grid(arguments.data, arguments.work)
+    print("| Model | MB | FLOPs | Seconds | Loss | Frequencies ", end="")
+    print("| Tagging | Control | Sentiment | Control |")
+    for arch in arguments.architectures:
+        for megabytes in MEGABYTES[arch]:
+            print(grid.row(arch, megabytes), flush=True)
 
 
 if __name__ == "__main__":

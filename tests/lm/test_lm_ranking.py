@@ -14,6 +14,7 @@ from tokwb.evaluation.bootstrap import Bootstrap
 from tokwb.lm.models.sizes import SIZES
 from tokwb.lm.scaling import fit_power_law
 from tokwb.lm.statistics import estimate_over_seeds, p_value_over_seeds, verdict_over_seeds
+from tokwb.lm.texts import Batches
 from tokwb.lm.training import Run
 
 pytestmark = pytest.mark.filterwarnings("ignore:the text makes only")
@@ -33,7 +34,8 @@ def rank(*models, heldout="heldout.txt", **settings):
     return lm.rank(heldout, models=models, **defaults | settings)
 
 
-def test_a_run_scores_as_train_and_score_do(texts):
+def test_a_run_scores_as_train_and_score_do(texts, monkeypatch):
+    monkeypatch.setattr(Batches, "_held_out", lambda *_: np.arange(0))  # as in a ranking
     [result] = rank(toy_tokenizer(), seed=4).results
     training = lm.train("train.txt", "network", model=toy_tokenizer(), seed=5, device="cpu")
     score = lm.score("network", "heldout.txt").bits_per_byte.value

@@ -1,3 +1,4 @@
+import itertools
 import json
 import os
 import socket
@@ -15,8 +16,8 @@ import tokwb
 from tokwb import TokwbError, lm
 from tokwb.lm import loop as checkpoints
 from tokwb.lm.devices import Processes
-from tokwb.lm.models.causal import SoftmaxLoss
 from tokwb.lm.models.optimizers import Muon
+from tokwb.lm.models.scratch import SoftmaxLoss
 from tokwb.runtime.progress import silent
 
 pytestmark = pytest.mark.filterwarnings("ignore:the text makes only")
@@ -32,7 +33,7 @@ def weights(folder):
 
 
 def trained(**settings):
-    run = toy_run(**settings)
+    run = toy_run(holds_out=True, **settings)
     objective, windows = run.prepare(silent)
     run.fit(objective, windows, Processes("cpu"), None, silent)
     return objective, windows
@@ -75,7 +76,7 @@ def test_the_sampled_loss_tracks_the_full_one():
     table = objective.model.get_output_embeddings().weight
     direct = torch.nn.functional.cross_entropy(hidden @ table.T, torch.from_numpy(targets))
     full = SoftmaxLoss(windows.counts, None, 0.75)(hidden, table, targets)
-    sampled = torch.stack([objective.softmax(hidden, table, targets) for _ in range(30)])
+    sampled = torch.stack([objective.softmax.train()(hidden, table, targets) for _ in range(30)])
     assert full.item() == pytest.approx(direct.item(), rel=1e-5)
     assert sampled.std() > 0
     assert sampled.mean().item() == pytest.approx(direct.item(), rel=0.02)
@@ -119,6 +120,20 @@ def test_windows_cover_each_token_once_and_a_pass_ends_before_the_next():
     seen = [id_ for step in range(passes + 1) for id_ in windows[step][0][1:]]
     assert (len(windows), windows.text_bytes) == (70, PROSE.stat().st_size)
     assert sorted(seen) == sorted((2 * stream)[: len(seen)])
+
+
+def test_no_pass_reads_any_part_of_a_held_out_window(tmp_path):
+    text = tmp_path / "numbers.txt"
+    text.write_text(" ".join(map(str, range(10_000, 12_004))))
+    windows = toy_run(files=text, train_bytes=40_000, holds_out=True).prepare(silent)[1]
+
+    def numbers(rows):
+        texts = (toy_tokenizer().decode(row[1:][row[1:] < 400]) for row in rows)
+        return {word for it in texts for word in it.split() if len(word) == 5}
+
+    heldout, trained_on = numbers(windows.heldout), numbers(itertools.chain(*windows))
+    assert (len(windows.heldout), windows.bytes) == (8, 40_000)
+    assert len(heldout) > 100 and len(trained_on) > 1800 and not heldout & trained_on
 
 
 @pytest.mark.parametrize(

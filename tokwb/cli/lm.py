@@ -8,8 +8,9 @@ import click
 
 from tokwb import lm, views
 from tokwb.cli import options
-from tokwb.cli.arguments import argument_text, refuse
+from tokwb.cli.arguments import argument_text, input_documents, refuse
 from tokwb.cli.output import announce, chosen, note, show, to_json, with_progress
+from tokwb.corpus.reading import paired_files
 from tokwb.formats.loading import DEFAULT_MODEL
 from tokwb.lm.models.sizes import DEFAULT_WORK, EQUALS, SIZES, shown_bytes
 from tokwb.lm.models.table import ARCHITECTURES
@@ -34,7 +35,10 @@ _columns = options.stacked(
         "The column of the label.  [default: label; upos in CoNLL-U; the last in CoNLL]",
     ),
 )
-_epochs = options.number("--epochs", help="Passes over the labelled examples.  [default: 3]")
+_epochs = options.number(
+    "--epochs",
+    help="Passes over the labelled examples.  [default: 3; for our own networks, up to 10 on few]",
+)
 
 _SHAPES = ", ".join(f"{size.layers} x {size.width}" for size in SIZES.values())
 _MOST_BYTES = ", ".join(shown_bytes(size.most_bytes) for size in SIZES.values())
@@ -47,7 +51,8 @@ _recipe = options.stacked(
     options.option(
         "--train-bytes N",
         "Train on this much, such as 20MB, sampled from all of the text, which is "
-        f"repeated if it is less.  [default: the text once, up to {_MOST_BYTES} by size]",
+        f"repeated if it is less.  [default: the text once, up to {_MOST_BYTES} by size; "
+        "seq2seq repeats it]",
     ),
     options.option(
         "--learning-rate RATE", "The peak learning rate.  [default: by size]", type=float
@@ -70,7 +75,7 @@ _run = options.stacked(_recipe, options.sampling)
     "--from",
     "from_",
     metavar="NETWORK",
-    help="Continue pretraining this causal network. --size then sets only the batch size.",
+    help="Continue pretraining this causal network. --size then sets the context and batch size.",
 )
 @options.seed("The random seed of the initial weights, the data order and all sampling.")
 @_device
@@ -81,22 +86,24 @@ def train(files: tuple[str, ...], output: str, **settings: Any) -> None:
     """Train a language model on a tokenizer, and write it as a transformers folder.
 
     FILE is text, or what `tokwb encode -o` wrote: an array, or shards by their name, pattern or
-    folder. If the run is interrupted, the same command resumes from its checkpoint. To use several
-    devices or machines, start it with `accelerate launch -m tokwb`.
+    folder. For --arch seq2seq it is SOURCE=TARGET. If the run is interrupted, the same command
+    resumes. To use several devices or machines, start it with `accelerate launch -m tokwb`.
 
     \b
     Examples:
       tokwb lm train -m my.tokwb.json corpus.txt -o network/
       tokwb lm train -m my.tokwb.json --size small --train-bytes 100MB ids.npy -o network/
       tokwb lm train --from adapted/ japanese.txt -o japanese/
+      tokwb lm train --arch seq2seq -m joint.tokwb.json train.en=train.de -o translator/
     """
     training = with_progress(lm.train, files, output, **settings)
     if os.environ.get("RANK", "0") == "0":  # of the processes that accelerate starts, one speaks
-        limit = SIZES[settings["size"]] if settings["train_bytes"] is None else None
+        is_limited = settings["train_bytes"] is None and settings["arch"] != "seq2seq"
+        limit = SIZES[settings["size"]] if is_limited else None
         announce(training, views.training_summary(training, output, limit))
 
 
-@click.command(short_help="Measure how well a network predicts a text.")
+@click.command(short_help="Measure how well a network predicts or translates a text.")
 @_network
 @options.measured_files
 @options.option(
@@ -114,41 +121,47 @@ def score(network: str, files: tuple[str, ...], **settings: Any) -> None:
     """Give a causal network's bits per byte and perplexity, or its accuracy on minimal pairs.
 
     Each document starts from the network's bos token, and every token of the text is scored. Only
-    bits per byte compares across tokenizers.
+    bits per byte compares across tokenizers. A translator gets BLEU and chrF, on SOURCE=TARGET.
 
     \b
     Examples:
       tokwb lm score network/ heldout.txt
       tokwb lm score hf:openai-community/gpt2 --pairs blimp/
+      tokwb lm score translator/ val.en=val.de
     """
     show(with_progress(lm.score, network, files, **settings), views.print_score)
 
 
-@click.command(short_help="Continue a prompt.")
+@click.command(short_help="Continue a prompt, or translate it.")
 @_network
 @click.argument("text", default="")
 @options.number(
     "--max-tokens",
     least=1,
-    default=100,
-    help="Stop here, if the network has not ended the document.",
+    help="Stop here, if the network has not ended the text.  [default: 100; for a translation, "
+    "three times the source and 10]",
 )
 @options.option(
-    "--temperature T", "0 is greedy decoding; higher is more varied.", type=float, default=0.8
+    "--temperature T", "0 is greedy decoding; higher is more varied.  [default: 0.8]", type=float
 )
 @options.option("--chat", "TEXT is the user's turn in a chat; print the reply.")
 @options.number("--seed", help="The random seed, for repeatable sampling.")
 @_device
 @options.running
 def generate(network: str, text: str, **settings: Any) -> None:
-    """Let a causal network continue TEXT, to see what it has learned.
+    """Let a causal network continue TEXT, to see what it has learned, or a translator translate it.
+
+    With - as TEXT, it reads standard input. A translator gives a line for each line.
 
     \b
     Examples:
       tokwb lm generate network/ "The city was founded"
+      tokwb lm generate translator/ - < test.en > test.de
     """
-    generation = lm.generate(network, argument_text(text), **settings)
-    whole = ("" if settings["chat"] else generation.prompt) + generation.continuation
+    given = "\n".join(input_documents(None, ())) if text == "-" else argument_text(text)
+    generation = lm.generate(network, given, **settings)
+    is_reply = settings["chat"] or generation.is_translation
+    whole = ("" if is_reply else generation.prompt) + generation.continuation
     if chosen("json"):
         print(to_json(generation))
     else:
@@ -164,7 +177,7 @@ def generate(network: str, text: str, **settings: Any) -> None:
 @options.option(
     "--train-bytes N",
     "Train the new rows on this much of the text, such as 2MB.  [default: 50,000 tokens; "
-    "150,000 for an encoder]",
+    "400,000 for an encoder]",
 )
 @options.seed("The random seed of the data order and all sampling.")
 @_device
@@ -245,18 +258,21 @@ def rank(files: tuple[str, ...], **settings: Any) -> None:
 
     FILE is the held-out text. Every tokenizer gets the same training text in the same order, the
     same steps, and the same context in bytes. With the defaults, two tokenizers take about ten
-    minutes on two cores.
+    minutes on two cores. With --arch seq2seq, files are SOURCE=TARGET, and chrF ranks.
 
     \b
     Examples:
       tokwb lm rank -m bpe.tokwb.json -m unigram.tokwb.json --train corpus.txt heldout.txt
       tokwb lm rank -m models/ --size small --html rank.html --train corpus.txt heldout.txt
       tokwb lm rank --arch bert --task tag --task-train train.conllu --train corpus.txt dev.conllu
+      tokwb lm rank --arch seq2seq -m models/ --train train.en=train.de val.en=val.de
     """
     if settings["task"] is None:
         refuse(_OF_TASKS, "needs --task")
         settings = {name: it for name, it in settings.items() if name not in _OF_TASKS}
-        options.check_page([*files, *settings["train"]], settings, plots=True)
+        texts = [*files, *settings["train"]]
+        texts = paired_files(texts) if settings["arch"] == "seq2seq" else texts
+        options.check_page(texts, settings, plots=True)
         ranking: Any = with_progress(lm.rank, files, announce=note, **settings)
     elif settings["task_train"] is None or len(files) > 1:
         raise click.UsageError("--task takes --task-train, and one FILE to test on.")
@@ -328,14 +344,14 @@ def fill(network: str, text: str, **settings: Any) -> None:
 @options.number("--batch-size", help="Examples per step.  [default: 32]")
 @options.option(
     "--learning-rate RATE",
-    "The peak learning rate.  [default: 5e-5 at BERT's width, more for narrower networks]",
+    "The peak learning rate.  [default: 5e-5 at BERT's width; more for narrower networks, and our own]",
     type=float,
 )
 @options.number(
     "--window",
     help="The longest sequence, in tokens.  [default: the network's, up to 512, or 384 for span]",
 )
-@options.option("--untrained", "Start from random weights, as a baseline.")
+@options.option("--untrained", "Start as before pretraining, as a control.")
 @options.seed("The random seed of the new head, the order of the examples and the intervals.")
 @_device
 @options.encoding

@@ -27,6 +27,7 @@ from .records import (
     TaskRanking as TaskRanking,
     TaskScore as TaskScore,
     Training as Training,
+    TranslationScore as TranslationScore,
 )
 from .scaling import scale as scale
 from .scoring import score as score

@@ -22,6 +22,7 @@ from transformers.tokenization_utils_base import LARGE_INTEGER
 from tokwb.errors import TokwbError
 from tokwb.lm import networks
 from tokwb.lm.devices import on_device
+from tokwb.lm.models.table import pretrained_as, resolve
 from tokwb.runtime.files import StrPath
 from tokwb.runtime.progress import Progress
 
@@ -30,6 +31,8 @@ Integers = NDArray[np.int64]
 TOKENS_PER_BATCH = 2048
 USUAL_WINDOW = 512
 """Where neither a network nor its tokenizer sets a limit."""
+UNSPACED_SCRIPTS = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+"""Those that have no spaces between words, for a character class."""
 _TEXTS_PER_CALL = 1000
 
 
@@ -47,11 +50,14 @@ def load_encoder(spec: StrPath, auto_class: str, **settings: Any) -> tuple[netwo
 
 
 def with_new_weights(model: Any, seed: int, **settings: Any) -> Any:
-    """Build the same architecture with random weights, and with `settings` in its config."""
+    """Build the network as it was before pretraining, with `settings` in its config."""
     config = copy.deepcopy(model.config)
     config.update(settings)
     torch.manual_seed(seed)
-    return type(model)(config).to(model.device)
+    untrained = type(model)(config)
+    if entry := pretrained_as(config):
+        resolve(entry.objective).initialize(untrained.base_model, resolve(entry.recipe)())
+    return untrained.to(model.device)
 
 
 @dataclass(frozen=True, slots=True)

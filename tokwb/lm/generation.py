@@ -1,6 +1,7 @@
 """`tokwb.lm.generate` and `fill`: let a network continue a prompt, or fill in its masks."""
 
 import math
+from itertools import chain
 
 import torch
 
@@ -9,9 +10,10 @@ from tokwb.formats.huggingface.auto_tokenizer import chat_template
 from tokwb.limits import MAX_SEED
 from tokwb.lm.alignment import load_encoder, window_of
 from tokwb.lm.devices import computing
-from tokwb.lm.networks import load_causal, most_positions
+from tokwb.lm.networks import Network, load_causal, most_positions
 from tokwb.lm.probes.records import Filling, Guess
 from tokwb.lm.records import Generation
+from tokwb.lm.translation import load_translator, translate
 from tokwb.runtime.files import StrPath
 from tokwb.text.chat_templates import Conversation
 from tokwb.text.normalizing import check_text
@@ -25,21 +27,27 @@ def generate(
     network: StrPath,
     text: str = "",
     *,
-    max_tokens: int = 100,
-    temperature: float = 0.8,
+    max_tokens: int | None = None,
+    temperature: float | None = None,
     chat: bool = False,
     seed: int | None = None,
     device: str | None = None,
     threads: int | None = None,
 ) -> Generation:
-    """Continue `text` until the network ends the document, or for `max_tokens`.
+    """Continue `text` until the network ends the document, or for `max_tokens`, by default 100.
 
-    At a `temperature` of 0 it takes the likeliest token each time. Special tokens are read out of
-    the text, so that a prompt can be in a network's chat format. With `chat`, the text is the
-    user's turn, which the tokenizer's template puts in that format.
+    The `temperature` is 0.8 by default; at 0 it takes the likeliest token each time. Special tokens
+    are read out of the text, so that a prompt can be in a network's chat format. With `chat`, the
+    text is the user's turn, which the tokenizer's template puts in that format.
+
+    A translator gives each line's translation instead, by beam search.
     """
-    check_range("`max_tokens=`", max_tokens, 1, 2**20)
-    if not (isinstance(temperature, int | float) and 0 <= temperature < math.inf):
+    if max_tokens is not None:
+        check_range("`max_tokens=`", max_tokens, 1, 2**20)
+    if not (
+        temperature is None
+        or (isinstance(temperature, int | float) and 0 <= temperature < math.inf)
+    ):
         raise TokwbError(f"`temperature=` must be a number from 0 up, not {temperature!r}")
     random = torch.Generator()
     random.seed()
@@ -47,7 +55,16 @@ def generate(
         check_range("`seed=`", seed, 0, MAX_SEED)
         random.manual_seed(seed)
     with computing(threads), torch.no_grad():
-        loaded = load_causal(network, device)
+        if translator := load_translator(network, device):
+            if temperature or chat:
+                raise TokwbError(
+                    f"{network} translates by beam search; leave out `temperature=` and `chat=True`"
+                )
+            return _translation(translator, text, max_tokens)
+        loaded, temperature = (
+            load_causal(network, device),
+            0.8 if temperature is None else temperature,
+        )
         model, tokenizer, marks = loaded.model, loaded.tokenizer, loaded.document_marks()
         turn = Conversation([{"role": "user", "content": text}])
         fed = chat_template(tokenizer).render(turn, generation_prompt=True) if chat else text
@@ -56,7 +73,7 @@ def generate(
         context = prompt if has_start else [marks[-1], *prompt]
         ends, window = {marks[0], *loaded.role_ids("eos")}, most_positions(model) or 2**20
         ids, cache = list[int](), None
-        while len(ids) < max_tokens:
+        while len(ids) < (max_tokens or 100):
             if len(context) > window:  # drop the older half, which transformers' `generate` cannot
                 context, cache = context[-(window // 2) :], None
             inputs = torch.tensor([context if cache is None else context[-1:]], device=model.device)
@@ -69,6 +86,16 @@ def generate(
             context, cache = [*context, id_], output.get("cache")
     continuation = tokenizer.decode(ids, prefix_space=not prompt)
     return Generation(prompt=text, continuation=continuation, ids=tuple(ids))
+
+
+def _translation(network: Network, text: str, max_tokens: int | None) -> Generation:
+    check_text(text, "the text")
+    lines = [line.strip() for line in text.split("\n")]
+    rows = translate(network.model, network.tokenizer, lines, max_tokens=max_tokens)
+    # A line break in a translation would shift the lines after it.
+    decoded = (" ".join(network.tokenizer.decode(row).splitlines()) for row in rows)
+    ids = tuple(chain.from_iterable(rows))
+    return Generation(prompt=text, continuation="\n".join(decoded), ids=ids, is_translation=True)
 
 
 def _sample_top_k(logits: torch.Tensor, temperature: float, random: torch.Generator) -> int:

@@ -2,21 +2,19 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from tokwb.corpus.budget import sample_text
 from tokwb.corpus.reading import Paths, display_name
-from tokwb.errors import TokwbError, warn
 from tokwb.evaluation.bootstrap import Bootstrap, Metrics
 from tokwb.evaluation.signature import Checksum
 from tokwb.lm.devices import mixed_precision
 from tokwb.lm.models.sizes import shown_bytes
 from tokwb.lm.runs import Experiment
 from tokwb.lm.scoring import document_nats, encoded_rows
-from tokwb.lm.texts import document_sizes
+from tokwb.lm.texts import decontaminated, document_sizes
 from tokwb.lm.training import Run
 from tokwb.runtime.progress import Progress
 
@@ -26,8 +24,6 @@ HELDOUT_SHARE = 0.1
 """Scoring needs the whole softmax, so it reads only this much beside the training text."""
 _SHORT_BYTES = 50
 """A shorter document, such as a heading, may well be in both texts by chance."""
-_CHANCE_OVERLAP = 0.01
-_MOST_OVERLAP = 0.5
 _SENTENCE_END = re.compile(r"[.!?](?:\s+|$)|[\u3002\u0964\n]\s*")
 
 
@@ -41,9 +37,7 @@ class HeldOutScorer:
         budget = max(LEAST_HELDOUT_BYTES, round(HELDOUT_SHARE * experiment.train_bytes))
         samples = [text.sample(amount, progress) for amount in {run.most_bytes for run in runs}]
         trained_on = (document for sample in samples for _, document in sample)
-        heldout = _decontaminated(
-            list(sample_text(files, text.reading, budget, progress)), trained_on
-        )
+        heldout = _unseen(list(sample_text(files, text.reading, budget, progress)), trained_on)
         self.documents = [document for _, document in heldout]
         self.sizes = document_sizes(self.documents) - 1
         self.files: dict[str, list[int]] = {}
@@ -72,9 +66,7 @@ class HeldOutScorer:
         return metrics
 
 
-def _decontaminated(
-    heldout: list[tuple[str, str]], trained_on: Iterable[str]
-) -> list[tuple[str, str]]:
+def _unseen(heldout: list[tuple[str, str]], trained_on: Iterable[str]) -> list[tuple[str, str]]:
     """Leave out each held-out (file, document) that is mostly sentences of the training text.
 
     Sentences are compared, since two samples cut a long document in different places.
@@ -89,16 +81,5 @@ def _decontaminated(
     sizes = document_sizes([document for _, document in heldout])
     if np.average(is_long := sizes > _SHORT_BYTES, weights=sizes) > 0.5:
         is_seen &= is_long  # where most of the text is short documents, they count too
-    overlap = np.average(is_seen, weights=sizes)
-    if overlap < _CHANCE_OVERLAP:
-        return heldout
-    first_file = display_name(heldout[is_seen.argmax()][0])
-    cause = (
-        f"{overlap:.0%} of the held-out text is also in the training text, first in {first_file}"
-    )
-    if overlap > _MOST_OVERLAP:
-        raise TokwbError(
-            f"{cause}, which rewards memorization; hold out documents that `train=` does not have"
-        )
-    warn(f"{cause}, and is left out of the scores; hold out other documents to score more text")
-    return list(compress(heldout, ~is_seen))
+    first = f"in {display_name(heldout[is_seen.argmax()][0])}"
+    return decontaminated(heldout, is_seen, np.average(is_seen, weights=sizes), first)

@@ -1,7 +1,8 @@
 """`tokwb.lm.rank` and `rank_on_task`: train the same network on each tokenizer, and compare them.
 
-Both are one ranking with different scorers. Causal networks are scored on held-out text. A masked
-loss asks a different question of each tokenizer, so encoders are fine-tuned and scored on a task.
+Both are one ranking with different scorers. Causal networks are scored on held-out text, and
+translators by chrF. A masked loss asks a different question of each tokenizer, so encoders are
+fine-tuned and scored on a task.
 """
 
 from collections.abc import Collection, Sequence
@@ -24,12 +25,13 @@ from tokwb.lm.models.table import architecture_named
 from tokwb.lm.runs import Experiment, ExperimentOptions, RunResult, Scorer
 from tokwb.lm.saving import write_tokenizer
 from tokwb.lm.scoring import count_round_trips
-from tokwb.lm.statistics import estimate_over_seeds, verdict_over_seeds
+from tokwb.lm.statistics import estimate_over_seeds, is_ahead, verdict_over_seeds
 from tokwb.lm.tasks.files import Columns
 from tokwb.lm.tasks.finetuning import FineTuner, TaskScorer, warn_of_losses
 from tokwb.lm.tasks.labels import TaskData
 from tokwb.lm.texts import warning_once
 from tokwb.lm.training import Run
+from tokwb.lm.translation import TranslationScorer
 from tokwb.runtime.files import StrPath
 from tokwb.runtime.progress import silent
 
@@ -57,14 +59,20 @@ def rank(
     models: Models = BUNDLED_MODELS,
     arch: str | None = None,
     **options: Unpack[RankOptions],
-) -> records.Ranking:
+) -> records.Ranking | records.TaskRanking:
     """Train `seeds` networks on each of `models`, and compare their bits per byte on `heldout`.
 
     All read the same bytes in the same steps. With `equal="flops"`, each reads as much as costs
     what the first model does. Results are kept in `work`, and no run is done twice. `options` are
     the flags of `tokwb lm rank`, with the same defaults.
+
+    With `arch="seq2seq"`, files are `SOURCE=TARGET`, and a `TaskRanking` compares their chrF.
     """
-    if not architecture_named(arch := arch or "gpt").is_causal:
+    if (architecture := architecture_named(arch := arch or "gpt")).translates:
+        ranker = Ranker(train, models, arch, False, **options)
+        translator = TranslationScorer(heldout, ranker.text.reading, ranker.runs.values())
+        return replace(_on_task("translate", ranker, translator), sacrebleu=translator.signatures)
+    if not architecture.is_causal:
         raise TokwbError(
             f"the loss of `arch={arch!r}` does not compare across tokenizers; "
             "rank them on a `task=`"
@@ -111,8 +119,11 @@ def rank_on_task(
 
     Pretraining reads `train`, as in `rank`; `arch` is bert by default. Fine-tuning reads
     `task_train`, as in `finetune`. Results are kept in `work`, and no run is done twice.
+    There is a verdict only if every encoder beats the same one without pretraining.
     """
-    if architecture_named(arch := arch or "bert").is_causal:
+    if (
+        architecture := architecture_named(arch := arch or "bert")
+    ).is_causal or architecture.translates:
         raise TokwbError(f"`task=` ranks encoders, such as `arch='bert'`; leave it out for {arch}")
     columns = Columns.of(text, label, options.get("encoding", "utf-8"))
     scorer = TaskScorer(FineTuner(TaskData(task, task_train, test, columns), epochs=epochs))
@@ -120,12 +131,37 @@ def rank_on_task(
     for run in ranker.runs.values():  # a tokenizer that cannot be written should cost no training
         with TemporaryDirectory() as folder:
             write_tokenizer(run.tokenizer, folder, run.roles())
+    return _on_task(task, ranker, scorer)
+
+
+def _on_task(
+    task: str, ranker: "Ranker", scorer: TaskScorer | TranslationScorer
+) -> records.TaskRanking:
+    """Rank by a task's metric. Among networks that have learned nothing, a lead means nothing."""
     standings, verdicts, signature = ranker.compare(scorer)
+    results, unlearned = [], []
+    for name, (runs, metrics) in standings.items():
+        first, scores = runs[0], [next(iter(run.metrics.values())) for run in runs]
+        controls = [scorer.control(run.scores) for run in runs]
+        if not is_ahead(scores, controls):
+            unlearned.append(name)
+        warn_of_losses(name, first.scores["counts"])
+        results.append(
+            records.TaskRankResult(
+                model=name,
+                metrics=metrics,
+                runs=tuple(float(draws[0]) for draws in scores),
+                control=estimate_over_seeds(controls, scores),
+                counts=first.scores["counts"],
+                **{key: first.training[key] for key in _COSTS},
+            )
+        )
     return records.TaskRanking(
-        results=tuple(_task_result(name, standing) for name, standing in standings.items()),
-        verdicts=verdicts,
+        results=tuple(results),
+        verdicts=() if unlearned else verdicts,
+        unlearned=tuple(unlearned),
         task=task,
-        arch=arch,
+        arch=ranker.base.arch,
         size=ranker.base.size.name,
         signature=signature,
     )
@@ -164,7 +200,8 @@ class Ranker(Experiment):
         self._sampling = {option: value for option, value in sampling.items() if value is not None}
         self.runs = self._run_for_each_tokenizer()
         if equal == "flops":
-            self._equalize_flops(may_repeat=options.get("train_bytes") is not None)
+            is_repeated = architecture_named(arch).translates
+            self._equalize_flops(is_repeated or options.get("train_bytes") is not None)
 
     def compare(
         self, scorer: Scorer, barred: Collection[str] = ()
@@ -222,14 +259,14 @@ class Ranker(Experiment):
         """
         costs, costed = [], min(self.train_bytes, _COSTED_BYTES)
         for run in self.runs.values():
-            objective, windows = replace(run, train_bytes=costed).prepare(silent)
-            flops = objective.flops_per_token(windows.context) * windows.tokens
-            costs.append(flops / windows.bytes)
+            objective, batches = replace(run, train_bytes=costed).prepare(silent)
+            flops = objective.flops_per_token(batches.context) * batches.tokens
+            costs.append(flops / batches.bytes)
         amounts = [round(self.train_bytes * costs[0] / cost) for cost in costs]
         held = self.text.held_bytes(most := max(amounts))
         if not may_repeat:
             amounts = [amount * held // most for amount in amounts]
-        elif held < 0.99 * most:
+        elif held < 0.99 * most and not architecture_named(self.base.arch).translates:
             warn(
                 f"`equal='flops'` needs up to {shown_bytes(most)} of text and there is "
                 f"{shown_bytes(held)}, so cheaper tokenizers read some twice, which is worth less; "
@@ -274,16 +311,4 @@ def _rank_result(
         parameters=runs[0].parameters,
         runs=runs,
         signature=ranker.signature(run, scorer, seeds=ranker.seed_range, model=model),
-    )
-
-
-def _task_result(name: str, standing: Standing) -> records.TaskRankResult:
-    first, ranked_by = standing.results[0], next(iter(standing.metrics))
-    warn_of_losses(name, first.scores["counts"])
-    return records.TaskRankResult(
-        model=name,
-        metrics=standing.metrics,
-        runs=tuple(float(result.metrics[ranked_by][0]) for result in standing.results),
-        counts=first.scores["counts"],
-        **{key: first.training[key] for key in _COSTS},
     )

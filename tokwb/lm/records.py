@@ -35,6 +35,10 @@ class Training:
     curve: tuple[CurvePoint, ...]
     resumed_steps: int
     """Steps that a checkpoint had done already."""
+    heldout_loss: float | None = None
+    """Nats per prediction, on a little of the text that was not trained on. None if all was."""
+    frequency_loss: float | None = None
+    """The same for a guess from frequencies alone. A network that has learned is well below it."""
     signature: str
 
 
@@ -65,13 +69,27 @@ class PairScore:
 
 
 @dataclass(frozen=True, kw_only=True)
+class TranslationScore:
+    """How close a network's translations are to the references, from 0 to 1."""
+
+    network: str
+    bleu: Estimate
+    chrf: Estimate
+    sentences: int
+    sacrebleu: Mapping[str, str]
+    """sacrebleu's signature of each measure."""
+    signature: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Generation:
-    """A prompt, and how a network went on from it."""
+    """A prompt, and how a network went on from it, or translated it."""
 
     prompt: str
     continuation: str
     ids: tuple[int, ...]
     """Of the continuation."""
+    is_translation: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -156,6 +174,8 @@ class TaskRankResult:
     """Means over the runs. Their intervals and tests cover both seeds and test examples."""
     runs: tuple[float, ...]
     """The first of `metrics`, for each seed."""
+    control: Estimate | None = None
+    """That metric without pretraining, or for a copy of the source; tested against the network."""
     counts: Mapping[str, int]
     bytes: int
     tokens: int
@@ -169,9 +189,14 @@ class TaskRanking:
 
     results: tuple[TaskRankResult, ...]
     verdicts: tuple[Verdict, ...]
+    unlearned: tuple[str, ...] = ()
+    """The models whose networks do not beat their control. With any, there is no verdict."""
     task: str
+    """One of `TASK_NAMES`, or translate."""
     arch: str
     size: str
+    sacrebleu: Mapping[str, str] | None = None
+    """For translation, sacrebleu's signature of each measure."""
     signature: str
 
 

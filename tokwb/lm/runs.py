@@ -28,8 +28,7 @@ from tokwb.evaluation.bootstrap import Metrics
 from tokwb.evaluation.signature import model_checksum, sign
 from tokwb.lm.devices import Processes, computing, device_named
 from tokwb.lm.models.sizes import DEFAULT_WORK, Size, byte_count, shown_bytes, size_named
-from tokwb.lm.texts import TrainingText
-from tokwb.lm.training import SMALLER_RUN, Run, warn_of_few_steps
+from tokwb.lm.training import SMALLER_RUN, Run, training_text, warn_of_few_steps
 from tokwb.runtime.cluster import connect
 from tokwb.runtime.files import StrPath, check_output, os_errors, write_whole
 from tokwb.runtime.processes import ChildProcess, ChildProcessFailure
@@ -112,12 +111,12 @@ class Experiment:
     ) -> None:
         self._scheduler = Scheduler(work, device, threads, scheduler, progress)
         self._announce, self.progress = announce, progress
-        self.text = TrainingText.of(train, ReadOptions(**reading))
+        self.text = training_text(train, arch, ReadOptions(**reading))
         self._text_checksum = cache(partial(self.text.checksum, progress=progress))
         self.tokenizers, size = load_named(models), size_named(size)
         # At least one step, so that a tiny corpus is blamed, and not an option that was left out.
         self.train_bytes = byte_count(train_bytes) or max(
-            size.step_bytes, self.text.held_bytes(size.most_bytes, progress)
+            size.step_bytes, self.text.default_bytes(size, progress)
         )
         self.base = Run(
             tokenizer=next(iter(self.tokenizers.values())),
@@ -170,11 +169,11 @@ class Experiment:
 def _train_and_score(
     run: Run, scorer: Scorer, device: str | None, checkpoint: str | None, progress: Progress
 ) -> Any:
-    """Train a network as `train` would, and score it."""
+    """Train a network as `train` would, but with no text held out, and score it."""
     with computing(remedy=SMALLER_RUN):
-        objective, windows = run.prepare(progress)
-        training = run.fit(objective, windows, Processes(device), checkpoint, progress)
-        scores = scorer.score(run, objective.model, windows.context, device, progress)
+        objective, batches = run.prepare(progress)
+        training = run.fit(objective, batches, Processes(device), checkpoint, progress)
+        scores = scorer.score(run, objective.model, batches.context, device, progress)
     return asdict(training), scores
 
 

@@ -19,8 +19,9 @@ from tokwb.evaluation.signature import Checksum, model_checksum, sign
 from tokwb.lm.alignment import batches_by_length, padded
 from tokwb.lm.devices import computing, on_device
 from tokwb.lm.networks import Network, load_causal, most_positions
-from tokwb.lm.records import PairScore, Score
+from tokwb.lm.records import PairScore, Score, TranslationScore
 from tokwb.lm.texts import Ids, document_sizes
+from tokwb.lm.translation import load_translator, score_translations
 from tokwb.runtime.files import StrPath
 from tokwb.runtime.progress import Progress, silent
 from tokwb.tokenizer.protocol import Tokenizer
@@ -42,14 +43,19 @@ def score(
     threads: int | None = None,
     progress: Progress = silent,
     **reading: Unpack[Reading],
-) -> Score | PairScore:
+) -> Score | PairScore | TranslationScore:
     """Bits per byte and perplexity on `files`; or with `pairs`, accuracy on minimal pairs.
 
     Each document starts from the network's bos token, and each of its tokens is scored once. One
     that is longer than `context` tokens is read through a window that slides by half its length.
+    A translator gets BLEU and chrF, and each of its `files` is `SOURCE=TARGET`.
     """
     paths, options = path_list(files), ReadOptions(**reading)
     with computing(threads, "choose a smaller `context=`"):
+        if translator := load_translator(network, device):
+            if pairs or context is not None:
+                raise TokwbError(f"{network} translates; leave out `pairs=True` and `context=`")
+            return score_translations(translator, paths, options, progress)
         loaded = load_causal(network, device)
         most = most_positions(loaded.model)
         if context is None:

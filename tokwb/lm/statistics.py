@@ -13,8 +13,8 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from tokwb.evaluation.bootstrap import Draws
-from tokwb.evaluation.records import Estimate, Verdict, judge
+from tokwb.evaluation.bootstrap import Draws, paired_p_value
+from tokwb.evaluation.records import SIGNIFICANCE, Estimate, Verdict, judge
 
 Runs = Sequence[Draws]
 """For each seed, the figure and its resamples, as `Bootstrap.total` lays them out."""
@@ -41,6 +41,15 @@ def p_value_over_seeds(runs: Runs, others: Runs) -> float | None:
     if not error:
         return float(difference[0] == 0)
     return float(2 * stdtr(freedom, -abs(difference[0]) / error))
+
+
+def is_ahead(runs: Runs, others: Runs) -> bool:
+    """Whether `runs` score higher, by more than noise. With one seed, only the examples vary."""
+    mean, other_mean = np.mean(runs, axis=0), np.mean(others, axis=0)
+    p_value = (
+        p_value_over_seeds(runs, others) if len(runs) > 1 else paired_p_value(mean, other_mean)
+    )
+    return bool(mean[0] > other_mean[0]) and p_value is not None and p_value < SIGNIFICANCE
 
 
 def verdict_over_seeds(

@@ -22,15 +22,16 @@ from tokwb.formats.huggingface.auto_tokenizer import chat_template
 from tokwb.formats.loading import DEFAULT_MODEL, Model, load
 from tokwb.limits import MAX_SEED
 from tokwb.lm import saving
-from tokwb.lm.devices import Processes, computing
+from tokwb.lm.devices import Processes, computing, mixed_precision
 from tokwb.lm.loop import Checkpoint, check_learning_rate, fit
 from tokwb.lm.models.objective import Pretraining, Recipe
 from tokwb.lm.models.sizes import Size, byte_count, size_named
-from tokwb.lm.models.table import architecture_named, resolve
+from tokwb.lm.models.table import ARCH_SETTING, architecture_named, resolve
 from tokwb.lm.networks import Network, load_causal, most_positions
+from tokwb.lm.parallel import ParallelText, SentencePairs
 from tokwb.lm.records import CurvePoint, Training
 from tokwb.lm.scoring import Predictor
-from tokwb.lm.texts import Ids, TrainingData, TrainingText, Windows, warning_once
+from tokwb.lm.texts import Batches, Ids, TrainingData, TrainingText, Windows, warning_once
 from tokwb.runtime.files import StrPath
 from tokwb.runtime.progress import Progress, silent
 
@@ -68,14 +69,16 @@ def train(
     them, and repeats them if they hold less. By default it reads them once, up to what suits
     `size`. If an earlier call was cut short, this one resumes. Otherwise a network that is in
     `output` is replaced only with `overwrite`. With `chat`, a record is a conversation, which the
-    tokenizer's template renders.
+    tokenizer's template renders. For `arch="seq2seq"`, each of `files` is `SOURCE=TARGET`.
     """
     if from_ is not None and (model is not None or arch is not None):
         raise TokwbError(
             "`from_=` keeps the network's own tokenizer and architecture, so leave out `model=` "
             "and `arch=`; to change its tokenizer first, use: tokwb lm adapt"
         )
-    text = TrainingText.of(files, ReadOptions(**reading))
+    if chat and arch and architecture_named(arch).translates:
+        raise TokwbError("`chat=True` renders conversations, and translation reads lines; drop it")
+    text = training_text(files, arch or "gpt", ReadOptions(**reading))
     checkpoint = os.path.join(output, CHECKPOINT_FILE)
     # With a checkpoint, either its run is resumed or `fit` stops before anything is written.
     may_replace = overwrite or os.path.exists(checkpoint)
@@ -108,12 +111,13 @@ def train(
             dropout=dropout,
             whole_words=whole_words,
             source=source,
+            holds_out=True,
         )
-        objective, windows = run.prepare(progress)
+        objective, batches = run.prepare(progress)
         if processes.is_first:  # now, so that a tokenizer that cannot be written costs no training
             saving.write_tokenizer(run.tokenizer, tokenizer_files, None if source else run.roles())
-            warn_of_few_steps(len(windows))
-        training = run.fit(objective, windows, processes, checkpoint, progress)
+            warn_of_few_steps(len(batches))
+        training = run.fit(objective, batches, processes, checkpoint, progress)
         if processes.is_first:
             with saving.draft_folder(output) as draft:
                 shutil.copytree(tokenizer_files, draft, dirs_exist_ok=True)
@@ -122,6 +126,13 @@ def train(
                 saving.write_weights(objective.model, draft)
             Path(checkpoint).unlink(missing_ok=True)
     return replace(training, output=os.fspath(output))
+
+
+def training_text(files: Paths, arch: str, reading: ReadOptions) -> TrainingText:
+    """The files as the architecture reads them: as running text, or as sentence pairs."""
+    return (ParallelText if architecture_named(arch).translates else TrainingText).of(
+        files, reading
+    )
 
 
 def warn_of_few_steps(steps: int) -> None:
@@ -177,50 +188,58 @@ class Run(TrainingData):
     def roles(self) -> saving.Roles:
         return saving.Roles(self.tokenizer, architecture_named(self.arch).special_tokens)
 
-    def prepare(self, progress: Progress) -> tuple[Pretraining, Windows]:
+    def prepare(self, progress: Progress) -> tuple[Pretraining, Batches]:
         """Encode the text, and build the network to train."""
         if source := self.source:
             windows = Windows(self, source.document_marks(), self.tokenizer.vocab_size, progress)
             source.check_ids(np.flatnonzero(windows.counts))
-            return Continued(source.model, self.recipe()), windows
+            return Continued(source.model, self.recipe(), windows), windows
         architecture, roles = architecture_named(self.arch), self.roles()
-        separator = roles.ids["bos" if architecture.is_causal else "sep"]
-        windows = Windows(self, [separator], roles.vocab_size, progress)
+        if architecture.translates:
+            batches: Batches = SentencePairs(self, roles.ids["eos"], roles.vocab_size, progress)
+        else:
+            separator = roles.ids["bos" if architecture.is_causal else "sep"]
+            batches = Windows(self, [separator], roles.vocab_size, progress)
         objective_class = resolve(architecture.objective)
         torch.manual_seed(self.seed)
-        return objective_class(windows, self.recipe(), roles.ids), windows
+        objective = objective_class(batches, self.recipe(), roles.ids)
+        setattr(objective.model.config, ARCH_SETTING, self.arch)
+        return objective, batches
 
     def fit(
         self,
         objective: Pretraining,
-        windows: Windows,
+        batches: Batches,
         processes: Processes,
         checkpoint_path: str | None,
         progress: Progress,
     ) -> Training:
         """Train, from the checkpoint if there is one. The caller removes that when all is saved."""
-        own = {"model": model_checksum(self.tokenizer), "ids": windows.checksum, "seed": self.seed}
+        own = {"model": model_checksum(self.tokenizer), "ids": batches.checksum, "seed": self.seed}
         signature = sign(self.settings() | own)
         checkpoint = Checkpoint(checkpoint_path, signature) if checkpoint_path else None
         losses = fit(
             objective,
-            windows,
+            batches,
             processes,
             seed=self.seed,
             learning_rate=self.learning_rate,
             checkpoint=checkpoint,
             progress=progress,
         )
+        heldout_loss, frequency_loss = _heldout_losses(objective, batches)
         return Training(
             output="",
             arch=self.source.model.config.model_type if self.source else self.arch,
-            bytes=windows.bytes,
-            text_bytes=windows.text_bytes,
-            tokens=windows.tokens,
-            steps=len(windows),
-            flops=objective.flops_per_token(windows.context) * windows.tokens,
+            bytes=batches.bytes,
+            text_bytes=batches.text_bytes,
+            tokens=batches.tokens,
+            steps=len(batches),
+            flops=objective.flops_per_token(batches.context) * batches.tokens,
             parameters=sum(weight.numel() for weight in objective.model.parameters()),
-            curve=_curve(losses, self.size.step_bytes),
+            curve=_curve(losses, batches.bytes / len(batches)),
+            heldout_loss=heldout_loss,
+            frequency_loss=frequency_loss,
             resumed_steps=checkpoint.restored_steps if checkpoint else 0,
             signature=signature,
         )
@@ -242,8 +261,8 @@ class Continued(Pretraining):
 
     recipe: ContinuedRecipe
 
-    def __init__(self, model: Any, recipe: Recipe) -> None:
-        super().__init__(model, recipe)
+    def __init__(self, model: Any, recipe: Recipe, windows: Windows) -> None:
+        super().__init__(model, recipe, windows)
         self._predictor = Predictor(model)
 
     def loss(self, examples: Sequence[Ids]) -> Tensor:
@@ -260,9 +279,20 @@ class Continued(Pretraining):
         return [AdamW(self.parameters(), rate, betas, weight_decay=0, fused=True)]
 
 
-def _curve(losses: list[float], step_bytes: int) -> tuple[CurvePoint, ...]:
+@torch.no_grad()
+def _heldout_losses(objective: Pretraining, batches: Batches) -> tuple[float | None, float | None]:
+    """The mean loss of the network, and of frequencies alone, on the held-out examples."""
+    torch.manual_seed(0)
+    heldout, rows = batches.heldout, batches.size.windows_per_step
+    with mixed_precision(objective.model.device):
+        parts = [objective.evaluate(heldout[at : at + rows]) for at in range(0, len(heldout), rows)]
+    nats, frequency_nats, predictions = np.sum([(0, 0, 0), *parts], axis=0).tolist()
+    return (nats / predictions, frequency_nats / predictions) if predictions else (None, None)
+
+
+def _curve(losses: list[float], step_bytes: float) -> tuple[CurvePoint, ...]:
     stretches = np.array_split(np.arange(len(losses)), min(len(losses), _CURVE_POINTS))
     return tuple(
-        CurvePoint(bytes=int(steps[-1] + 1) * step_bytes, loss=float(np.take(losses, steps).mean()))
-        for steps in stretches
+        CurvePoint(bytes=round((it[-1] + 1) * step_bytes), loss=float(np.take(losses, it).mean()))
+        for it in stretches
     )

@@ -6,14 +6,11 @@ import pytest
 import torch
 import toy_encoders
 import transformers
-from scipy.stats import entropy
-from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from tokwb import TokwbError, lm
 from tokwb.corpus.read_options import ReadOptions
-from tokwb.lm.devices import Processes, computing
-from tokwb.lm.loop import fit
-from tokwb.lm.models import electra
+from tokwb.lm.alignment import with_new_weights
+from tokwb.lm.models import bert as bert_module, electra
 from tokwb.lm.texts import TrainingText
 from tokwb.lm.training import Run
 from tokwb.runtime.progress import silent
@@ -26,65 +23,68 @@ def prepared(arch, corpus=None, size=toy_encoders.SIZE, **settings):
     return objective, [window for step in range(len(windows)) for window in windows[step]]
 
 
-def pretrained_on_runs_of_one_word(arch, folder, steps, only_the_bias=False):
-    """Neither its frequency nor its place tells a word, but every other word in its window does."""
-    words = np.random.default_rng(0).choice(["the ", "cat ", "dog ", "saw ", "ate "], 300)
-    (folder / "runs.txt").write_text("".join(words.repeat(100)))
-    size = replace(toy_encoders.SIZE, window_bytes=40, windows_per_step=16)
-    objective, rows = prepared(arch, folder / "runs.txt", size, train_bytes=steps * size.step_bytes)
-    if only_the_bias:
-        for name, weight in objective.named_parameters():
-            weight.requires_grad = name.endswith(("predictions.bias", "head.bias", ".norm.bias"))
-        biases = [weight for weight in objective.parameters() if weight.requires_grad]
-        objective.optimizers = lambda: [torch.optim.Adam(biases, 0.01)]
-    batches = [rows[first : first + 16] for first in range(0, len(rows), 16)]
-    with computing(threads=1):
-        fit(objective, batches, Processes("cpu"), seed=0)
-    return objective, rows[:300]
-
-
-def predictions(objective, rows):
-    """Logits and targets for tokens that the network is not shown, so that it cannot copy them."""
-    if not hasattr(objective, "pairs"):
-        targets = np.concatenate([row[1:] for row in rows] + [row[:-1] for row in rows])
-        return objective.model.lm_head(objective.hidden_states(rows)), targets
-    pairs = objective.pairs(rows, np.random.default_rng(0), swap=False)
-    masked = pairs.ids.copy()
-    masked.flat[pairs.chosen] = objective.roles["mask"]
-    network = getattr(objective, "generator", objective.model)
-    logits = network(torch.from_numpy(masked), **objective.inputs(pairs))[0]
-    return logits.flatten(0, 1)[pairs.chosen], pairs.ids.take(pairs.chosen)
-
-
-def loss_over_that_of_frequencies(objective, rows):
-    logits, targets = predictions(objective, rows)
-    return cross_entropy(logits, torch.from_numpy(targets)).item() / entropy(np.bincount(targets))
-
-
-def discriminator_loss_over_that_of_frequencies(objective, rows):
-    """The replacements are as frequent as the real words, so only their context betrays them."""
+def chained_words(path):
+    """Each word is followed by one of two others, so only its neighbours tell it."""
     random = np.random.default_rng(0)
-    pairs = objective.pairs(rows, random, swap=False)
-    shown, is_word = pairs.ids.copy(), pairs.ids < toy_encoders.tokenizer().vocab_size
-    shown.flat[pairs.chosen] = random.permutation(pairs.ids.take(pairs.chosen))
-    logits = objective.model(torch.from_numpy(shown), **objective.inputs(pairs)).logits[is_word]
-    is_replaced = (shown != pairs.ids)[is_word]
-    loss = binary_cross_entropy_with_logits(logits, torch.from_numpy(is_replaced).float())
-    return loss.item() / entropy(np.bincount(is_replaced))
+    words = ["the", "a", "cat", "dog", "bird", "fish", "saw", "ate"]
+    path.write_text(" ".join(words[it % 8] for it in random.integers(1, 3, 8000).cumsum()))
+    return path
 
 
-@pytest.mark.parametrize(("arch", "steps"), [("bert", 400), ("electra", 400), ("elmo", 30)])
-def test_an_encoder_learns_from_context(arch, steps, tmp_path):
-    objective, rows = pretrained_on_runs_of_one_word(arch, tmp_path, steps)
-    assert loss_over_that_of_frequencies(objective, rows) < 0.6
-    if arch == "electra":
-        assert discriminator_loss_over_that_of_frequencies(objective, rows) < 0.8
+def trained_on_chained_words(arch, folder, **size):
+    size = replace(toy_encoders.SIZE, **{"window_bytes": 60, "windows_per_step": 16} | size)
+    settings = {"model": toy_encoders.tokenizer(), "arch": arch, "size": size, "threads": 1}
+    corpus = chained_words(folder / "chain.txt")
+    return lm.train(corpus, folder / "net", train_bytes=120 * size.step_bytes, **settings)
 
 
-@pytest.mark.parametrize("arch", ["bert", "electra", "elmo"])
-def test_a_bias_alone_cannot_pass_for_that(arch, tmp_path):
-    objective, rows = pretrained_on_runs_of_one_word(arch, tmp_path, 40, only_the_bias=True)
-    assert loss_over_that_of_frequencies(objective, rows) > 0.99
+@pytest.mark.parametrize("arch", ["gpt", "lstm", "bert", "electra", "elmo"])
+def test_a_short_run_clearly_beats_frequencies_on_held_out_text(arch, tmp_path):
+    training = trained_on_chained_words(arch, tmp_path, width=64 if arch == "electra" else 32)
+    assert training.heldout_loss < (0.9 if arch == "electra" else 0.6) * training.frequency_loss
+    if arch != "electra":
+        assert training.frequency_loss == pytest.approx(np.log(8), abs=0.05)
+
+
+def test_the_start_is_what_lets_bert_learn_the_order_of_words(tmp_path, monkeypatch):
+    monkeypatch.setattr(bert_module, "start_with_neighbours", lambda *_: None)
+    training = trained_on_chained_words("bert", tmp_path)
+    assert training.heldout_loss > 0.9 * training.frequency_loss
+
+
+@pytest.mark.parametrize("arch", ["gpt", "lstm", "bert", "electra", "elmo"])
+def test_a_network_that_has_not_learned_does_not_beat_frequencies(arch):
+    objective, windows = prepared(arch)
+    with torch.no_grad():
+        nats, frequency_nats, _ = objective.eval().evaluate(windows[:100])
+    assert nats > 0.97 * frequency_nats
+
+
+@pytest.mark.parametrize("arch", ["bert", "electra"])
+def test_the_untrained_control_has_the_start_of_pretraining(arch):
+    trained = transformers.AutoModel.from_pretrained(
+        toy_encoders.network(arch), attn_implementation="eager"
+    )
+    ids = torch.tensor([toy_encoders.tokenizer().encode(" ".join(["the cat saw a bird"] * 3))])
+    (attention,) = with_new_weights(trained, 0).eval()(ids, output_attentions=True).attentions
+    offsets = attention[0, :, 1:-1].argmax(-1) - torch.arange(1, 14)
+    assert offsets.tolist() == [[1] * 13, [-1] * 13]
+    del trained.config.tokwb_arch  # as in a published network
+    (attention,) = with_new_weights(trained, 0).eval()(ids, output_attentions=True).attentions
+    assert attention.max() < 0.1
+
+
+def test_the_held_out_masked_loss_is_what_transformers_gives_behind_masks(tmp_path):
+    training = trained_on_chained_words("bert", tmp_path, sampled_classes=None)
+    model = transformers.AutoModelForMaskedLM.from_pretrained(training.output)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(training.output)
+    words = (tmp_path / "chain.txt").read_text().split()
+    texts = [" ".join(words[at : at + 14]) for at in range(0, 2800, 14)]
+    ids = tokenizer(texts, return_tensors="pt").input_ids
+    is_masked = (torch.arange(16) % 7 == 3).expand_as(ids)
+    shown = ids.masked_fill(is_masked, tokenizer.mask_token_id)
+    loss = model(shown, labels=ids.masked_fill(~is_masked, -100)).loss.item()
+    assert loss == pytest.approx(training.heldout_loss, abs=0.3)
 
 
 @pytest.mark.parametrize("arch", ["bert", "electra"])
@@ -104,18 +104,18 @@ def test_folders_load_whole_in_transformers(arch):
     assert len(tokenizer) == model.config.vocab_size == toy_encoders.tokenizer().vocab_size + 4
 
 
-def test_bert_predicts_fifteen_percent_and_masks_most_of_those():
+def test_bert_predicts_thirty_percent_and_masks_most_of_those():
     bert, windows = prepared("bert")
     random = np.random.default_rng(0)
     pairs = bert.pairs(windows * 3, random, swap=True)
     is_text = pairs.ids < toy_encoders.tokenizer().vocab_size
     assert is_text.flat[pairs.chosen].all()
-    assert len(pairs.chosen) / is_text.sum() == pytest.approx(0.15, abs=0.01)
+    assert len(pairs.chosen) / is_text.sum() == pytest.approx(0.3, abs=0.01)
     assert pairs.is_swapped.mean() == pytest.approx(0.5, abs=0.01)
     shown = bert.corrupted(pairs.ids, pairs.chosen, random)
     assert np.array_equal(np.delete(shown, pairs.chosen), np.delete(pairs.ids, pairs.chosen))
-    assert (shown.take(pairs.chosen) == bert.roles["mask"]).mean() == pytest.approx(0.8, abs=0.03)
-    assert (shown == pairs.ids).take(pairs.chosen).mean() == pytest.approx(0.1, abs=0.02)
+    assert (shown.take(pairs.chosen) == bert.roles["mask"]).mean() == pytest.approx(0.9, abs=0.03)
+    assert (shown == pairs.ids).take(pairs.chosen).mean() == pytest.approx(0.05, abs=0.02)
 
 
 @pytest.mark.parametrize("whole_words", [True, False])
@@ -137,16 +137,16 @@ def test_whole_words_need_masks():
 def test_the_training_mask_hides_padding_as_the_usual_one_does():
     bert, windows = prepared("bert")
     pairs = bert.pairs([windows[0], windows[1][:5]], np.random.default_rng(0), swap=False)
-    ids, inputs = torch.from_numpy(pairs.ids), bert.inputs(pairs)
-    usual = inputs | {"attention_mask": (ids != bert.roles["pad"]).long()}
-    ours, theirs = (bert.model.bert(ids, **given).pooler_output for given in (inputs, usual))
+    ids, types = torch.from_numpy(pairs.ids), torch.from_numpy(pairs.types)
+    ours = bert.states(bert.model.bert, ids, pairs).pooler_output
+    theirs = bert.model.bert(ids, (ids != bert.roles["pad"]).long(), types).pooler_output
     assert torch.allclose(ours, theirs, atol=1e-6)
 
 
-def test_electra_has_a_narrow_generator_that_shares_embeddings_and_samples():
+def test_electra_has_a_small_generator_that_shares_embeddings_and_samples():
     objective, _ = prepared("electra")
     generator, discriminator = objective.generator, objective.model
-    assert 4 * generator.config.hidden_size == discriminator.config.hidden_size
+    assert 2 * generator.config.intermediate_size == discriminator.config.intermediate_size
     assert generator.get_output_embeddings().weight is discriminator.get_input_embeddings().weight
     drawn = electra.sample(torch.tensor([0.2, 0.0, 0.8]).log().expand(5000, 3))
     assert (drawn.bincount() / 5000).tolist() == pytest.approx([0.2, 0, 0.8], abs=0.02)

@@ -30,7 +30,7 @@ def test_every_name_in_the_table_resolves(entry):
     assert all(isinstance(recipe.for_size(name), Recipe) for name in SIZES)
     assert recipe.BY_SIZE.keys() <= SIZES.keys()
     if entry.own_model_type:
-        assert transformers.CONFIG_MAPPING[entry.own_model_type].__module__ == objective.__module__
+        assert entry.own_model_type in transformers.CONFIG_MAPPING
 
 
 @pytest.mark.parametrize("arch", ARCHITECTURES)
@@ -68,3 +68,13 @@ def test_only_a_missing_library_is_blamed_on_the_extra(monkeypatch, missing, err
     monkeypatch.setattr(lm, "_load_name", lambda _: import_module(missing))
     with pytest.raises(error, match=missing):
         lm.__getattr__("train")
+
+
+@pytest.mark.parametrize(
+    ("module", "arch"),
+    [("lstm", "lstm"), ("encoders.elmo", "elmo"), ("seq2seq", "seq2seq")],
+)
+def test_the_module_that_the_docs_name_registers_its_network(module, arch):
+    import_module(f"tokwb.lm.{module}")
+    config_class = transformers.CONFIG_MAPPING[ARCHITECTURES[arch].own_model_type]
+    assert config_class.__module__ == f"tokwb.lm.{module}"

@@ -2,6 +2,7 @@ import json
 import random
 from dataclasses import fields, replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -14,7 +15,8 @@ from tokwb import TokwbError, TokwbWarning, lm
 from tokwb.lm.tasks import finetuning
 from tokwb.lm.tasks.files import Columns, Example
 from tokwb.lm.tasks.labels import TaskData
-from tokwb.lm.tasks.table import IGNORED, TASKS, Coding, FineTuningRecipe
+from tokwb.lm.tasks.recipe import IGNORED, FineTuningRecipe
+from tokwb.lm.tasks.table import TASKS, Coding
 
 RECIPE = {"epochs": 6, "batch_size": 16, "learning_rate": 0.005, "threads": 1}
 
@@ -74,10 +76,21 @@ def test_the_default_rate_is_berts_and_higher_for_narrower_networks(width, rate)
     assert FineTuningRecipe().peak_rate(width) == pytest.approx(rate)
 
 
+@pytest.mark.parametrize(
+    ("model_type", "width", "rate"), [("albert", 768, 5e-5), ("electra", 192, 4e-4)]
+)
+def test_narrow_embeddings_do_not_raise_the_rate(model_type, width, rate):
+    config = transformers.AutoConfig.for_model(model_type, hidden_size=width, embedding_size=128)
+    recipe = FineTuningRecipe().for_network(SimpleNamespace(config=config), "tag")
+    assert recipe == FineTuningRecipe(learning_rate=pytest.approx(rate))
+
+
 def test_every_hyperparameter_counts_in_a_kept_runs_signature(tmp_path, monkeypatch):
     data = TaskData(*files("classify", tmp_path).values(), Columns())
     usual = FineTuningRecipe()
-    changed = [replace(usual, **{it.name: 2 * getattr(usual, it.name)}) for it in fields(usual)]
+    changed = [
+        replace(usual, **{it.name: 2 * getattr(usual, it.name) or 1}) for it in fields(usual)
+    ]
     signatures = set()
     for recipe in (usual, *changed):
         monkeypatch.setattr(finetuning, "RECIPE", recipe)

@@ -2,11 +2,14 @@ import pickle
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 import toy_encoders
 import toy_models
 
+import tokwb
 from tokwb import lm
+from tokwb.lm import texts
 from tokwb.lm.models.sizes import SIZES
 from tokwb.lm.tasks import finetuning
 from tokwb.lm.tasks.finetuning import TaskScorer
@@ -32,6 +35,7 @@ def command(run, monkeypatch):
 
 
 def test_a_run_is_train_then_finetune_and_is_kept(run, command, monkeypatch):
+    monkeypatch.setattr(texts.Batches, "_held_out", lambda *_: np.arange(0))  # as in a ranking
     score = TaskScorer.score
     monkeypatch.setattr(
         TaskScorer, "score", lambda scorer, *rest: score(pickle.loads(pickle.dumps(scorer)), *rest)
@@ -39,7 +43,7 @@ def test_a_run_is_train_then_finetune_and_is_kept(run, command, monkeypatch):
     task = ["--task", "tag", "--task-train", "t.conllu", "--seeds", 2, "--whole-words"]
     printed = run(*command, *task)
     assert "Training 4 of 4" in printed.stderr
-    assert "Verdicts" in printed.stdout
+    assert "There is no winner" in printed.stdout  # the toy task needs no pretraining
     monkeypatch.delattr(TaskScorer, "score")
     run(*command, *task, "--html", "rank.html")
     assert "Accuracy" in Path("rank.html").read_text()
@@ -62,34 +66,51 @@ def test_a_run_is_train_then_finetune_and_is_kept(run, command, monkeypatch):
     assert letters.runs[1] == alone.metrics["accuracy"].value
 
 
-def test_the_higher_score_wins_and_only_a_real_gap_is_significant(command, monkeypatch):
-    """A tokenizer without the words' letters sees one unknown token for each, and cannot tag."""
+def test_a_winner_needs_a_real_gap_and_networks_that_beat_their_control(command, monkeypatch):
+    """Fine-tuning is replaced here by the share of sentences that each network tags rightly."""
+    sentences = toy_encoders.sentences(200)
     Path("tags.conll").write_text(
-        "".join(
-            "".join(f"{word} {word.upper()}\n" for word in words) + "\n"
-            for words in toy_encoders.sentences(96)
-        )
+        "".join("".join(f"{w} A\n" for w in s) + "\nx B\n\n" for s in sentences)
     )
     toy_encoders.tokenizer().save("copy.tokwb.json")
-    Path("blind.txt").write_text("[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\nx\n##x\n")
-    plans = []
+    right, plans = {"words": 0.9, "letters": 0.7, "control": 0.5}, []
+
+    def tagged(data, share):
+        spread = np.arange(len(data.test)) // 2 % 10 < 10 * share
+        return [
+            it.label if ok else ["?"] * len(it.label)
+            for it, ok in zip(data.test, spread, strict=True)
+        ]
+
+    def fine_tune(tuner, network, seed, device, progress, untrained=False):
+        name = (
+            "letters"
+            if tokwb.load(network).vocab_size < toy_encoders.tokenizer().vocab_size
+            else "words"
+        )
+        predictions = tagged(tuner.data, right["control" if untrained else name])
+        return finetuning.FineTuned(None, None, predictions, {"examples": 400}, 1)
 
     def rank(*models, seeds=2):
         settings = {"train": toy_encoders.corpus(), "train_bytes": "13kB", "threads": 1}
-        settings |= {"models": models, "seeds": seeds, "epochs": 15, "announce": plans.append}
-        return lm.rank_on_task("tags.conll", task="tag", task_train="tags.conll", **settings)
+        settings |= {"models": [f"{it}.tokwb.json" for it in models], "announce": plans.append}
+        tags = {"task": "tag", "task_train": "tags.conll", "seeds": seeds}
+        return lm.rank_on_task("tags.conll", **tags, **settings)
 
-    ranking = rank("blind.txt", "words.tokwb.json")
-    blind, words = (result.metrics["accuracy"] for result in ranking.results)
+    monkeypatch.setattr(finetuning.FineTuner, "run", fine_tune)
+    ranking = rank("letters", "words")
+    words = ranking.results[1]
     [verdict] = ranking.verdicts
-    assert words.value > blind.value + 0.2
-    assert (verdict.best, verdict.p_value) == ("words", words.p_value)
-    assert words.p_value < 0.05
-    assert rank("words.tokwb.json", "copy.tokwb.json").verdicts[0].p_value == 1
+    assert (words.metrics["accuracy"].value, words.control.value) == pytest.approx((0.9, 0.5))
+    assert (verdict.best, verdict.p_value) == ("words", words.metrics["accuracy"].p_value)
+    assert verdict.p_value < 0.05 and not ranking.unlearned
+    assert rank("words", "copy").verdicts[0].p_value == 1
 
+    right["control"] = 0.7
     monkeypatch.setattr(finetuning, "RECIPE", replace(finetuning.RECIPE, weight_decay=0.1))
-    rank("words.tokwb.json", seeds=1)
-    assert [plan[:10] for plan in plans] == ["Training 4", "All 4 runs", "Training 1"]
+    ranking = rank("letters", "words", seeds=1)
+    assert (ranking.verdicts, ranking.unlearned) == ((), ("letters",))
+    assert [plan[:10] for plan in plans] == ["Training 4", "All 4 runs", "Training 2"]
 
 
 @pytest.mark.parametrize(

@@ -13,52 +13,48 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
-from torch.optim import AdamW, Optimizer
 from transformers import AutoConfig, AutoModelForPreTraining
 
-from tokwb.lm.alignment import padded
+from tokwb.lm.alignment import UNSPACED_SCRIPTS, padded
 from tokwb.lm.devices import on_device
-from tokwb.lm.models.objective import Pretraining, Recipe, RoleIds
-from tokwb.lm.models.optimizers import Muon
+from tokwb.lm.models.objective import Evaluated, RoleIds
+from tokwb.lm.models.scratch import FromScratch, MuonRecipe, mean_cross_entropy
 from tokwb.lm.texts import Ids, Windows
 from tokwb.vocabulary import Kind, Vocabulary
 
 
 @dataclass(frozen=True, kw_only=True)
-class MaskedRecipe(Recipe):
-    """Muon trains the matrices of the layers, and AdamW the embeddings, heads and vectors."""
-
-    # Peak learning rates and their schedule: ours.
-    learning_rate: float = 0.003  # of the matrices
-    adam_rate: float = 0.001
-    warmup: float = 0.05
-    decay: float = 0.6
-    # The optimisers.
-    grad_clip: float | None = 1.0  # BERT
-    momentum: float = 0.9  # ours; larger sizes have torch.optim.Muon's 0.95
-    newton_schulz_steps: int = 5  # torch.optim.Muon
-    adam_betas: tuple[float, float] = (0.9, 0.98)  # RoBERTa
-    # The network and its task.
+class MaskedRecipe(MuonRecipe):
+    # The optimisers: ours.
+    learning_rate: float = 0.012
+    vector_rate: float = 0.001
+    embedding_rate: float = 0.07
+    output_rate: float | None = None  # BERT
+    momentum: float = 0.95
+    newton_schulz_steps: int = 4
+    weight_decay: float = 0.02
+    # The network and its task. BERT predicts 15% of the tokens, and shows a fifth of those
+    # unmasked. A short run needs more to learn from (Wettig and others, 2023).
     mlp_ratio: int = 4  # BERT
-    predicted_share: float = 0.15  # of the tokens: BERT
-    masked_share: float = 0.8  # of the predicted tokens: BERT
-    random_share: float = 0.1  # of the predicted tokens, shown as a random one: BERT
+    predicted_share: float = 0.3  # of the tokens
+    masked_share: float = 0.9  # of the predicted tokens
+    random_share: float = 0.05  # of the predicted tokens, shown as a random one
     whole_words: bool = False
-    dropout: float = 0.0  # ours: one pass over a text cannot overfit
-    task_dropout: float = 0.1  # saved in the config, for fine-tuning: BERT
-    # Initialisation, for `start_with_neighbours`: ours.
-    position_amplitude: float = 0.04
-    attention_gain: float = 1.2
+    task_dropout: float = 0.15  # for fine-tuning: ours. One pass of pretraining needs none.
+    # Initialisation: ours.
+    embedding_std: float = 0.03
+    position_amplitude: float = 0.2
+    attention_gain: float = 1.0
+    matrix_std: float = 0.04
+    output_gain: float = 0.7
 
-    BY_SIZE: ClassVar = {"small": {"momentum": 0.95}, "base": {"momentum": 0.95}}
+    _LARGER: ClassVar = {"learning_rate": 0.005, "embedding_rate": 0.004, "output_gain": 0.4}
+    BY_SIZE: ClassVar = {"small": _LARGER, "base": _LARGER | {"learning_rate": 0.003}}
 
 
 MARKERS = 3
 """`[CLS] first [SEP] second [SEP]`."""
-_DROPOUTS = ("hidden_dropout_prob", "attention_probs_dropout_prob")
-_CONTINUES_WORD = regex.compile(
-    r"[[\w\ufffd]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]]", regex.V1
-)
+_CONTINUES_WORD = regex.compile(rf"[[\w\ufffd]--[{UNSPACED_SCRIPTS}]]", regex.V1)
 """Where a script has no spaces, each piece counts as a word, as in Chinese BERT."""
 
 
@@ -72,19 +68,31 @@ class Pairs(NamedTuple):
     """For each row, whether its second text is from elsewhere."""
 
 
-class MaskedPretraining(Pretraining):
+class MaskedPretraining(FromScratch):
     """An objective that masks some tokens of each window, and predicts them from both sides."""
 
     recipe: MaskedRecipe
 
     def __init__(self, config: Any, recipe: MaskedRecipe, windows: Windows, roles: RoleIds) -> None:
-        super().__init__(AutoModelForPreTraining.from_config(config), recipe)
+        super().__init__(AutoModelForPreTraining.from_config(config), recipe, windows)
         self.roles = roles
         self._edges = word_edges(windows.tokenizer.vocabulary, windows.vocab_size)
         self._ordinary = np.setdiff1d(np.arange(windows.vocab_size), list(roles.values()))
         self._room = config.max_position_embeddings - MARKERS
-        start_with_neighbours(self.model.base_model, recipe)
-        self.model.config.update(dict.fromkeys(_DROPOUTS, recipe.task_dropout))
+        self.model.config.hidden_dropout_prob = recipe.task_dropout
+
+    @staticmethod
+    def initialize(body: Any, recipe: MaskedRecipe) -> None:
+        for name, weight in body.encoder.named_parameters():
+            if weight.ndim == 2 and "query" not in name and "key" not in name:
+                weight.data.normal_(std=recipe.matrix_std)
+        FromScratch.initialize(body, recipe)
+        start_with_neighbours(body, recipe)
+
+    def without_positions(self, x: Tensor) -> Tensor:
+        """Zero the positions' own dimensions, so that no gradient moves a word into them."""
+        reserved = 2 * _waves(self.model.config)
+        return functional.pad(x[..., reserved:], (reserved, 0))
 
     def pairs(self, windows: Sequence[Ids], random: np.random.Generator, swap: bool) -> Pairs:
         """Cut each window in two at a word. With `swap`, half exchange their second texts."""
@@ -121,14 +129,14 @@ class MaskedPretraining(Pretraining):
         shown.flat[chosen[is_random]] = random.choice(self._ordinary, is_random.sum())
         return shown
 
-    def inputs(self, pairs: Pairs) -> dict[str, Tensor]:
-        """All that a network takes but the ids. transformers uses a 4-D mask as it is."""
-        device = self.model.device
+    def states(self, body: Any, shown: Ids | Tensor, pairs: Pairs) -> Any:
+        """Run a network on the ids that it is `shown`. transformers uses a 4-D mask as it is."""
         is_token = (pairs.ids != self.roles["pad"])[:, None, None, :]
-        return {
-            "attention_mask": on_device(is_token, device),
-            "token_type_ids": on_device(pairs.types, device),
-        }
+        return body(
+            inputs_embeds=self.without_positions(self.embed(shown)),
+            attention_mask=on_device(is_token, body.device),
+            token_type_ids=on_device(pairs.types, body.device),
+        )
 
     def _starts(self, ids: Ids) -> NDArray[np.bool_]:
         starts: NDArray[np.bool_] = self._edges[0, ids] | np.append(True, self._edges[1, ids])[:-1]
@@ -138,25 +146,17 @@ class MaskedPretraining(Pretraining):
         """Draw the tokens to predict, singly or word by word. Markers are never among them."""
         unit = np.cumsum(self._starts(ids)) - 1 if self.recipe.whole_words else np.arange(len(ids))
         is_drawn = random.random(len(ids))[unit] < self.recipe.predicted_share
-        is_marker = np.isin(ids, [self.roles[role] for role in ("cls", "sep", "pad")])
-        return np.flatnonzero(is_drawn & ~is_marker)
+        return np.flatnonzero(is_drawn & self.is_text(ids))
 
-    def optimizers(self) -> list[Optimizer]:
-        recipe, named = self.recipe, dict(self.named_parameters())
-        matrices = [w for name, w in named.items() if ".layer." in name and w.ndim == 2]
-        others = [w for name, w in named.items() if ".layer." not in name or w.ndim != 2]
-        return [
-            Muon(matrices, recipe.learning_rate, recipe.momentum, recipe.newton_schulz_steps),
-            AdamW(others, recipe.adam_rate, recipe.adam_betas, weight_decay=0, fused=True),
-        ]
+    def is_text(self, ids: Ids) -> NDArray[np.bool_]:
+        return ~np.isin(ids, [self.roles[role] for role in ("cls", "sep", "pad")])
 
     def flops_per_token(self, context: int) -> float:
         """6 weights + 12 layers * width * context, with the output layer on predicted tokens."""
         body = sum(w.numel() for name, w in self.named_parameters() if ".embeddings." not in name)
         output = self.model.get_input_embeddings().weight.numel()
-        networks: list[Any] = list(self.children())
-        widths = sum(network.config.hidden_size for network in networks)
-        attention = 2 * self.model.config.num_hidden_layers * widths * context
+        layers = sum(name.endswith("query.weight") for name, _ in self.named_parameters())
+        attention = 2 * layers * self.model.config.hidden_size * context
         return float(6 * (body + self.recipe.predicted_share * output + attention))
 
 
@@ -164,36 +164,56 @@ class Bert(MaskedPretraining):
     def __init__(self, windows: Windows, recipe: MaskedRecipe, roles: RoleIds) -> None:
         config = AutoConfig.for_model("bert", **encoder_settings(windows, recipe, roles))
         super().__init__(config, recipe, windows, roles)
-        start_from_frequencies(self.model.cls.predictions.bias, windows.counts)
+        head = self.model.cls.predictions
+        head.transform.LayerNorm.weight.data.fill_(recipe.output_gain)
+        self.fix_to_frequencies(head.bias)
 
     def loss(self, examples: Sequence[Ids]) -> Tensor:
-        random, device, heads = step_generator(), self.model.device, self.model.cls
+        random = step_generator()
         pairs = self.pairs(examples, random, swap=True)
-        shown = self.corrupted(pairs.ids, pairs.chosen, random)
-        output = self.model.bert(on_device(shown, device), **self.inputs(pairs))
-        # The output layer is a small network's largest, so it runs on the chosen tokens alone.
-        hidden = output.last_hidden_state.flatten(0, 1)
-        logits = heads.predictions(hidden.index_select(0, on_device(pairs.chosen, device)))
-        masked_loss = mean_cross_entropy(logits, pairs.ids.take(pairs.chosen))
-        next_sentence_logits = heads.seq_relationship(output.pooler_output)
-        return masked_loss + mean_cross_entropy(next_sentence_logits, pairs.is_swapped)
+        masked_loss, pooled = self._predict(self.corrupted(pairs.ids, pairs.chosen, random), pairs)
+        is_swapped = on_device(pairs.is_swapped, pooled.device).long()
+        return masked_loss + mean_cross_entropy(self.model.cls.seq_relationship(pooled), is_swapped)
+
+    def evaluate(self, examples: Sequence[Ids]) -> Evaluated:
+        """Predict every token once, from behind a mask, with a seventh of them masked at a time."""
+        random, nats = step_generator(), 0.0
+        pairs = self.pairs(examples, random, swap=False)
+        places = random.permutation(np.flatnonzero(self.is_text(pairs.ids)))
+        for chosen in np.array_split(places, 7):
+            shown = pairs.ids.copy()
+            shown.flat[chosen] = self.roles["mask"]
+            nats += len(chosen) * float(self._predict(shown, pairs._replace(chosen=chosen))[0])
+        return Evaluated(nats, -self.log_frequencies[pairs.ids.take(places)].sum(), len(places))
+
+    def _predict(self, shown: Ids, pairs: Pairs) -> tuple[Tensor, Tensor]:
+        """The loss on the chosen tokens, and the pooled state of each row."""
+        output, head = self.states(self.model.bert, shown, pairs), self.model.cls.predictions
+        hidden = self.without_positions(head.transform(chosen_states(output, pairs)))
+        loss = self.softmax(hidden, self.output_table(), pairs.ids.take(pairs.chosen), head.bias)
+        return loss, output.pooler_output
 
 
-def encoder_settings(
-    windows: Windows, recipe: MaskedRecipe, roles: RoleIds, narrower: int = 1
-) -> dict[str, Any]:
-    """The config of a network of the run's size, or of one that is some times `narrower`."""
+def chosen_states(output: Any, pairs: Pairs) -> Tensor:
+    """The output layer is a small network's largest, so it runs on the chosen tokens alone."""
+    states: Tensor = output.last_hidden_state.flatten(0, 1)
+    return states.index_select(0, on_device(pairs.chosen, states.device))
+
+
+def encoder_settings(windows: Windows, recipe: MaskedRecipe, roles: RoleIds) -> dict[str, Any]:
+    """The config of a network of the run's size."""
     size = windows.size
     return {
         "vocab_size": windows.vocab_size,
-        "hidden_size": size.width // narrower,
-        "intermediate_size": recipe.mlp_ratio * (size.width // narrower),
+        "hidden_size": size.width,
+        "intermediate_size": recipe.mlp_ratio * size.width,
         "num_hidden_layers": size.layers,
-        "num_attention_heads": max(1, size.heads // narrower),
+        "num_attention_heads": size.heads,
         # Positions are learned, so there is no use in any that training hardly reaches.
         "max_position_embeddings": min(windows.longest, 2 * windows.context) + MARKERS,
         "pad_token_id": roles["pad"],
-        **dict.fromkeys(_DROPOUTS, recipe.dropout),
+        "hidden_dropout_prob": 0.0,
+        "attention_probs_dropout_prob": 0.0,
     }
 
 
@@ -212,43 +232,43 @@ def step_generator() -> np.random.Generator:
     return np.random.default_rng(int(torch.randint(2**62, ())))
 
 
-def mean_cross_entropy(logits: Tensor, targets: NDArray[Any]) -> Tensor:
-    """The mean loss, which is 0 if a batch happens to have nothing to predict."""
-    labels = on_device(targets, logits.device).long()
-    return functional.cross_entropy(logits, labels, reduction="sum") / max(1, len(labels))
+def _waves(config: Any) -> int:
+    """How many pairs of dimensions belong to positions: half of one head's width."""
+    return max(1, int(config.hidden_size // config.num_attention_heads // 4))
 
 
 @torch.no_grad()
-def start_from_frequencies(bias: Tensor, counts: Ids) -> None:
-    """Make the untrained output layer predict each piece's frequency."""
-    bias.copy_(torch.from_numpy(np.log((counts + 0.5) / counts.sum())))
-
-
-@torch.no_grad()
-def start_with_neighbours(network: Any, recipe: MaskedRecipe) -> None:
+def start_with_neighbours(body: Any, recipe: MaskedRecipe) -> None:
     """Have each head start by attending to a neighbour: +1, -1, +2, -2 and so on.
 
     From random weights, a short run ends before attention has found the order of the tokens, and
-    learns little but their frequencies. So position p starts as pairs (sin wp, cos wp). A key
-    copies some pairs, and a query turns them by w * offset, so that their product,
+    learns only their frequencies. So the first dimensions hold only position p, as pairs
+    (sin wp, cos wp). A key copies them, and a query turns them by w * offset. Their product,
 
         sum over w of cos w (query's position + offset - key's position),
 
-    is greatest at the offset.
+    has a sharp peak at the offset. In the last of several layers, half of the heads are left to
+    attend everywhere. So [CLS], which is all that a classifier reads, starts as a mean of the text.
     """
-    positions = network.embeddings.position_embeddings.weight
-    heads = network.config.num_attention_heads
-    length, width = positions.shape
-    frequencies = 2 * (2 * length) ** -torch.linspace(0, 1, width // 2)
-    # Each head's own stretch of the width gets frequencies from high to low.
-    frequencies = frequencies.view(-1, heads).T
-    angles = torch.outer(torch.arange(length), frequencies.flatten())
-    waves = torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)
-    positions.copy_(recipe.position_amplitude * waves)
-    offsets = torch.tensor([(head // 2 + 1) * (-1) ** head for head in range(heads)])
-    turns = (offsets[:, None] * frequencies).flatten()
-    rotations = torch.stack([turns.cos(), turns.sin(), -turns.sin(), turns.cos()], dim=-1)
-    rotation = torch.block_diag(*rotations.view(-1, 2, 2))
-    for layer in network.encoder.layer:
-        layer.attention.self.key.weight += recipe.attention_gain * torch.eye(width)
-        layer.attention.self.query.weight += recipe.attention_gain * rotation
+    tables, layers = body.embeddings, body.encoder.layer
+    heads, waves = body.config.num_attention_heads, _waves(body.config)
+    # Evenly spaced frequencies would peak again, every 4 * waves positions.
+    frequencies = torch.pi * ((torch.arange(waves) + 0.5) / waves) ** 1.3
+    positions, own = tables.position_embeddings.weight.zero_(), slice(2 * waves)
+    angles = torch.outer(torch.arange(len(positions)), frequencies)
+    pairs = torch.stack([angles.sin(), angles.cos()], dim=-1)
+    positions[:, own] = recipe.position_amplitude * pairs.flatten(1)
+    tables.word_embeddings.weight[:, own] = 0
+    tables.token_type_embeddings.weight.zero_()
+    for number, layer in enumerate(layers):
+        attention = layer.attention.self
+        keys, queries = (
+            it.weight.unflatten(0, (heads, -1)) for it in (attention.key, attention.query)
+        )
+        for head in range(heads // 2 if 0 < number == len(layers) - 1 else heads):
+            turns = (head // 2 + 1) * (-1) ** head * frequencies
+            turned = torch.stack([turns.cos(), turns.sin(), -turns.sin(), turns.cos()], dim=-1)
+            keys[head, own, own] += recipe.attention_gain * torch.eye(2 * waves)
+            queries[head, own, own] += recipe.attention_gain * torch.block_diag(
+                *turned.view(-1, 2, 2)
+            )

@@ -17,13 +17,14 @@ from torch.nn import functional
 from transformers import AutoConfig, AutoModelForCausalLM
 
 from tokwb.lm.devices import on_device
-from tokwb.lm.models.causal import CausalRecipe, NextToken, causal_settings
+from tokwb.lm.models.causal import NextToken, causal_settings
 from tokwb.lm.models.objective import RoleIds
+from tokwb.lm.models.scratch import MuonRecipe
 from tokwb.lm.texts import Ids, Windows
 
 
 @dataclass(frozen=True, kw_only=True)
-class GptRecipe(CausalRecipe):
+class GptRecipe(MuonRecipe):
     mlp_ratio: int = 4  # Vaswani and others, 2017
     rope_theta: float = 10_000.0  # RoFormer (Su and others, 2021)
     init_scale: float = 0.6  # a block's first matrices start at this / sqrt(width): ours
@@ -53,15 +54,19 @@ class Gpt(NextToken):
             **causal_settings(windows, recipe, roles),
         )
         model = AutoModelForCausalLM.from_config(config)
-        for layer in model.model.layers:
-            # Each block starts by adding nothing, so a deep network starts as a shallow one.
-            for first in (layer.self_attn.query_key_value, layer.mlp.dense_h_to_4h):
-                nn.init.normal_(first.weight, std=recipe.init_scale * size.width**-0.5)
-            for last in (layer.self_attn.dense, layer.mlp.dense_4h_to_h):
-                nn.init.zeros_(last.weight)
         super().__init__(model, recipe, windows, model.model.final_layernorm)
         half = size.width // size.heads // 2
         self._frequencies = recipe.rope_theta ** -(np.arange(half) / half)
+
+    @staticmethod
+    def initialize(body: Any, recipe: GptRecipe) -> None:
+        """Each block starts by adding nothing, so a deep network starts as a shallow one."""
+        for layer in body.layers:
+            for first in (layer.self_attn.query_key_value, layer.mlp.dense_h_to_4h):
+                nn.init.normal_(first.weight, std=recipe.init_scale * first.in_features**-0.5)
+            for last in (layer.self_attn.dense, layer.mlp.dense_4h_to_h):
+                nn.init.zeros_(last.weight)
+        NextToken.initialize(body, recipe)
 
     def hidden_states(self, rows: Sequence[Ids]) -> Tensor:
         x = self.embed(np.concatenate(rows))

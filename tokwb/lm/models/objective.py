@@ -3,12 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
+import numpy as np
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from tokwb.evaluation.signature import Checksum
+from tokwb.lm.texts import Batches, Ids
 
 RoleIds = Mapping[str, int]
 """The id of the special token for each role, such as `bos` or `mask`."""
@@ -60,14 +62,34 @@ class Objective(nn.Module, ABC):
         return len(examples)
 
 
-class Pretraining(Objective):
-    """An objective whose examples are windows of running text.
+class Evaluated(NamedTuple):
+    """The total loss of some predictions, by the network and by frequencies alone."""
 
-    That of a new network is built from the run's `Windows`, its `Recipe` and its `RoleIds`.
-    """
+    nats: float
+    frequency_nats: float
+    predictions: int
+
+
+class Pretraining(Objective):
+    """An objective that predicts tokens. Unless a subclass says otherwise, examples are windows."""
+
+    def __init__(self, model: Any, recipe: Recipe, batches: Batches) -> None:
+        super().__init__(model, recipe)
+        smoothed = batches.counts + 0.5
+        self.log_frequencies = np.log(smoothed / smoothed.sum())
+
+    def targets(self, examples: Sequence[Any]) -> Ids:
+        """The tokens that `loss` is the mean over."""
+        return np.concatenate([window[1:] for window in examples])
 
     def weight(self, examples: Sequence[Any]) -> int:
-        return sum(len(window) - 1 for window in examples)
+        return len(self.targets(examples)) if examples else 0
+
+    def evaluate(self, examples: Sequence[Any]) -> Evaluated:
+        """Score held-out examples. Call it in evaluation mode, with no gradients."""
+        targets = self.targets(examples)
+        nats = float(self.loss(examples)) * len(targets)
+        return Evaluated(nats, -self.log_frequencies[targets].sum(), len(targets))
 
     def flops_per_token(self, context: int) -> float:
         """The cost of both passes, with the whole output layer even where training samples it.

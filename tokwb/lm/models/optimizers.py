@@ -17,15 +17,18 @@ class Muon(Optimizer):
     """Nesterov momentum, with each matrix's step made orthogonal.
 
     torch's own works on one matrix at a time, and in bfloat16, which most CPUs can only emulate.
-    This one stacks the matrices of each shape. `steps` are those of `orthogonalized`.
+    This one stacks the matrices of each shape. `steps` are those of `orthogonalized`, and
+    `decay` is the weight decay.
     """
 
-    def __init__(self, matrices: Iterable[Tensor], lr: float, momentum: float, steps: int) -> None:
+    def __init__(
+        self, matrices: Iterable[Tensor], lr: float, momentum: float, steps: int, decay: float = 0
+    ) -> None:
         by_shape = defaultdict(list)
         for matrix in matrices:
             by_shape[matrix.shape].append(matrix)
         groups = [{"params": same_shape} for same_shape in by_shape.values()]
-        super().__init__(groups, {"lr": lr, "momentum": momentum, "steps": steps})
+        super().__init__(groups, {"lr": lr, "momentum": momentum, "steps": steps, "decay": decay})
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -41,6 +44,7 @@ class Muon(Optimizer):
             moves = orthogonalized(ahead.mT if rows > columns else ahead, group["steps"])
             moves = moves.mT if rows > columns else moves
             rate = group["lr"] * max(1, rows / columns) ** 0.5
+            torch._foreach_mul_(matrices, 1 - group["lr"] * group["decay"])
             torch._foreach_add_(matrices, moves.contiguous().unbind(), alpha=-rate)
 
 

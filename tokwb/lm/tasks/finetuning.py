@@ -1,5 +1,6 @@
 """`tokwb.lm.finetune`: train a network with a new head on labelled examples, and score it."""
 
+import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -9,21 +10,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.optim import AdamW, Optimizer
 
 from tokwb.errors import TokwbError, check_range, warn
-from tokwb.evaluation.bootstrap import Metrics, estimate
+from tokwb.evaluation.bootstrap import Draws, Metrics, estimate
 from tokwb.evaluation.signature import Checksum, sign
 from tokwb.limits import MAX_EPOCHS, MAX_EXAMPLES, MAX_SEED
 from tokwb.lm import alignment
-from tokwb.lm.devices import Processes, computing, on_device
+from tokwb.lm.devices import Processes, computing
 from tokwb.lm.loop import check_learning_rate, fit
-from tokwb.lm.models.objective import Objective
 from tokwb.lm.records import TaskScore
 from tokwb.lm.saving import check_network_output, draft_folder, write_tokenizer, write_weights
 from tokwb.lm.tasks.files import Columns
 from tokwb.lm.tasks.labels import SORTED_LABELS, TaskData
-from tokwb.lm.tasks.table import IGNORED, RECIPE, Coding, FineTuningRecipe, Window
+from tokwb.lm.tasks.recipe import RECIPE, FineTuningRecipe, TaskObjective
+from tokwb.lm.tasks.table import Coding, Window
 from tokwb.lm.training import Run
 from tokwb.runtime.files import StrPath
 from tokwb.runtime.progress import Progress, silent
@@ -65,7 +65,7 @@ def finetune(
     """Fine-tune a network on `train` and score it on `test`. Without `train`, only score it.
 
     `task` is classify, regress, tag or span. `text` and `label` name the files' columns. With
-    `untrained` the network starts from random weights, which shows what pretraining is worth.
+    `untrained` the network starts as its pretraining did, which shows what that is worth.
     """
     of_training = {"epochs": epochs, "batch_size": batch_size, "learning_rate": learning_rate}
     for option, value in (of_training | {"output": output, "untrained": untrained or None}).items():
@@ -125,12 +125,13 @@ class FineTuner:
         window: int | None = None,
     ) -> None:
         self.data, self._learning_rate, self._window = data, learning_rate, window
-        epochs = RECIPE.epochs if epochs is None else epochs
+        self._epochs = epochs
         batch_size = RECIPE.batch_size if batch_size is None else batch_size
-        check_range("`epochs=`", epochs, 1, MAX_EPOCHS)
+        if epochs is not None:
+            check_range("`epochs=`", epochs, 1, MAX_EPOCHS)
         check_range("`batch_size=`", batch_size, 1, MAX_EXAMPLES)
         check_learning_rate(learning_rate)
-        self._recipe = replace(RECIPE, epochs=epochs, batch_size=batch_size)
+        self._recipe = replace(RECIPE, batch_size=batch_size)
         self.settings: dict[str, object] = {
             "task": data.name,
             "test": str(Checksum(map(repr, data.test))),
@@ -138,7 +139,7 @@ class FineTuner:
         if data.train:
             self.settings |= {
                 "train": str(Checksum(map(repr, data.train))),
-                "epochs": epochs,
+                "epochs": epochs or "usual",
                 "batch": batch_size,
                 "rate": learning_rate or "usual",
             }
@@ -163,8 +164,9 @@ class FineTuner:
         window = min(most, usual) if self._window is None else self._window
         check_range("`window=`", window, min(most, _SHORTEST_WINDOW), most)
         training, testing = (Coding(tokenizer, window, labels) for _ in range(2))
-        if batches := self._batches(training, seed) if data.train else []:
-            objective, rate = TaskObjective(model, self._recipe), self._learning_rate
+        recipe = self._recipe.for_network(model, data.name)
+        if batches := self._batches(training, recipe, seed) if data.train else []:
+            objective, rate = TaskObjective(model, recipe), self._learning_rate
             fit(objective, batches, processes, seed=seed, learning_rate=rate, progress=progress)
         predictions = self._predict(model, testing, progress)
         if not data.task.outputs:
@@ -197,15 +199,16 @@ class FineTuner:
         labels = data.labels if data.train else data.labels_of_head(loaded.name, config)
         return loaded.model, tokenizer, labels
 
-    def _batches(self, coding: Coding, seed: int) -> list[list[Window]]:
+    def _batches(self, coding: Coding, recipe: FineTuningRecipe, seed: int) -> list[list[Window]]:
         """Shuffle the training examples into batches of about one length, so little is padding."""
         coding.counts["examples"] = len(self.data.train)
         windows = [it for it in self.data.task.windows(self.data.train, coding) if it.targets]
         if not windows:
             raise TokwbError("no example of `train=` has its answer or a word in the encoded text")
-        random, size, batches = np.random.RandomState(seed), self._recipe.batch_size, []
-        pool = size * self._recipe.batches_sorted_together
-        for _ in range(self._recipe.epochs):
+        random, size, batches = np.random.RandomState(seed), recipe.batch_size, []
+        pool, steps = size * recipe.batches_sorted_together, math.ceil(len(windows) / size)
+        usual = max(recipe.epochs, min(math.ceil(recipe.min_steps / steps), recipe.max_epochs))
+        for _ in range(self._epochs or usual):
             shuffled, grouped = [windows[index] for index in random.permutation(len(windows))], []
             for first in range(0, len(windows), pool):
                 grouped += sorted(shuffled[first : first + pool], key=lambda it: len(it.pieces))
@@ -229,25 +232,6 @@ class FineTuner:
         return task.predict(examples, outputs, coding)
 
 
-class TaskObjective(Objective):
-    """The loss of the network's own head, with AdamW on every weight."""
-
-    recipe: FineTuningRecipe
-
-    def loss(self, examples: Sequence[Window]) -> Tensor:
-        inputs = alignment.network_inputs(self.model, [window.pieces for window in examples])
-        for name, first in examples[0].targets.items():
-            rows = [window.targets[name] for window in examples]
-            targets = torch.tensor(alignment.padded(rows, IGNORED) if np.ndim(first) else rows)
-            inputs[name] = on_device(targets.numpy(), self.model.device)
-        loss: Tensor = self.model(**inputs).loss
-        return loss
-
-    def optimizers(self) -> list[Optimizer]:
-        rate = self.recipe.peak_rate(width=self.model.get_input_embeddings().weight.shape[1])
-        return [AdamW(self.parameters(), rate, weight_decay=self.recipe.weight_decay, fused=True)]
-
-
 class TaskScorer:
     """The scorer of encoders in a ranking: it fine-tunes each network as `finetune` would."""
 
@@ -256,7 +240,7 @@ class TaskScorer:
 
     def __init__(self, tuner: FineTuner) -> None:
         self._tuner = tuner
-        self.plan = f"fine-tuning each on {len(tuner.data.train):,} examples"
+        self.plan = f"fine-tuning each, and its control, on {len(tuner.data.train):,} examples"
         self.settings: Mapping[str, object] = {
             f"task_{key}".removesuffix("_task"): value for key, value in tuner.settings.items()
         }
@@ -268,7 +252,16 @@ class TaskScorer:
             write_tokenizer(run.tokenizer, network, run.roles())
             write_weights(model, network)
             tuned = self._tuner.run(network, run.seed, device, progress)
-        return {"counts": tuned.counts, "predictions": tuned.predictions}
+            control = self._tuner.run(network, run.seed, device, progress, untrained=True)
+        return {
+            "counts": tuned.counts,
+            "predictions": tuned.predictions,
+            "control": control.predictions,
+        }
 
     def metrics(self, scores: Any) -> Metrics:
         return self._tuner.data.metrics(scores["predictions"], seed=0)
+
+    def control(self, scores: Any) -> Draws:
+        """The first metric of the same network without pretraining."""
+        return next(iter(self._tuner.data.metrics(scores["control"], seed=0).values()))

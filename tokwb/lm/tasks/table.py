@@ -1,4 +1,4 @@
-"""Fine-tuning's hyperparameters, and each task's way from examples to inputs to predictions."""
+"""The table of tasks: each one's way from examples to inputs, and from logits to predictions."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -11,43 +11,9 @@ import torch
 from tokwb.evaluation.bootstrap import Bootstrap, Metrics
 from tokwb.lm import alignment
 from tokwb.lm.alignment import Pieces, encode_texts
-from tokwb.lm.models.objective import Recipe
 from tokwb.lm.tasks import files, metrics
 from tokwb.lm.tasks.files import Example
-
-IGNORED = -100
-"""The target for which transformers computes no loss."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class FineTuningRecipe(Recipe):
-    """The hyperparameters of fine-tuning. All of them count in a result's signature."""
-
-    # The defaults in BERT's own code (google-research/bert: run_squad.py and optimization.py).
-    epochs: int = 3
-    batch_size: int = 32
-    learning_rate: float = 5e-5
-    warmup: float = 0.1
-    decay: float = 0.9  # linear, over all steps after the warm-up
-    weight_decay: float = 0.01  # here on biases and norms too
-    grad_clip: float | None = 1.0
-    span_window: int = 384  # max_seq_length
-    passage_overlap: int = 128  # doc_stride, which there is the step between windows
-    max_answer_pieces: int = 30  # max_answer_length
-    # Our own choices. Narrow networks need higher rates: see `peak_rate`.
-    base_width: int = 768  # of BERT-base
-    width_exponent: float = 1.5
-    max_learning_rate: float = 1e-3
-    window: int = 512
-    batches_sorted_together: int = 25
-
-    def peak_rate(self, width: int) -> float:
-        """Scale the rate to a network: learning_rate (base_width / width)^width_exponent."""
-        rate: float = self.learning_rate * (self.base_width / width) ** self.width_exponent
-        return min(rate, self.max_learning_rate)
-
-
-RECIPE = FineTuningRecipe()
+from tokwb.lm.tasks.recipe import IGNORED, RECIPE
 
 
 class Window(NamedTuple):

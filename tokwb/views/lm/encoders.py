@@ -32,6 +32,8 @@ MEASURES = {
     "matthews": "Matthews",
     "pearson": "Pearson",
     "spearman": "Spearman",
+    "chrf": "chrF",
+    "bleu": "BLEU",
 }
 _DIRECTIONS = {"from_dependent": "from it", "to_dependent": "to it"}
 _FEWEST_SHOWN = 30

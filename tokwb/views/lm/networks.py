@@ -5,16 +5,22 @@ from collections.abc import Iterator
 from rich.console import Console
 
 from tokwb.lm.models.sizes import Size, shown_bytes
-from tokwb.lm.records import Adaptation, PairScore, Score, Training
+from tokwb.lm.records import Adaptation, PairScore, Score, Training, TranslationScore
+from tokwb.views.lm.ranking import points, sacrebleu_legend
 from tokwb.views.report import NumberFormat, Report, number_format
 from tokwb.views.tables import Row, Table
 from tokwb.views.text import counted
 
 
-def print_score(console: Console, score: Score | PairScore) -> None:
+def print_score(console: Console, score: Score | PairScore | TranslationScore) -> None:
+    legend = ["± is half of a 95% bootstrap interval."]
     if isinstance(score, PairScore):
         caption = f"{counted(score.pairs, 'minimal pair')}. Guessing gets 50%."
         rows: list[Row] = [["Accuracy", NumberFormat(1, is_share=True).cell(score.accuracy)]]
+    elif isinstance(score, TranslationScore):
+        caption = f"{counted(score.sentences, 'sentence')}, scored out of 100."
+        rows = [["BLEU", points(score.bleu)], ["chrF", points(score.chrf)]]
+        legend += sacrebleu_legend(score.sacrebleu)
     else:
         caption = (
             f"{counted(score.documents, 'document')}, {counted(score.bytes, 'byte')}, "
@@ -25,7 +31,7 @@ def print_score(console: Console, score: Score | PairScore) -> None:
             ["Perplexity", number_format("perplexity").cell(score.perplexity)],
         ]
     table = Table(["", ""], rows, title=score.network, caption=caption)
-    Report([table], ["± is half of a 95% bootstrap interval."], [], score.signature).print(console)
+    Report([table], legend, [], score.signature).print(console)
 
 
 def training_summary(training: Training, output: str, size: Size | None) -> Iterator[str]:
@@ -40,8 +46,13 @@ def training_summary(training: Training, output: str, size: Size | None) -> Iter
         f"Wrote {output}: {training.parameters:,} parameters, trained on "
         f"{shown_bytes(training.bytes)} ({f'{passes:.1f} passes' if passes > 1 else 'one pass'}, "
         f"{training.tokens:,} tokens, {training.steps:,} steps, {training.flops:.2e} FLOPs). "
-        f"The loss ended at {training.curve[-1].loss:.3f}."
+        f"The training loss ended at {training.curve[-1].loss:.3f}."
     )
+    if training.heldout_loss is not None:
+        yield (
+            f"The held-out loss is {training.heldout_loss:.3f}, where frequencies alone give "
+            f"{training.frequency_loss:.3f}."
+        )
 
 
 def adaptation_summary(done: Adaptation, output: str) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """A ranking of tokenizers, by bits per byte or on a task, as a report like that of `eval`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 from rich.console import Console
@@ -74,8 +74,15 @@ def _report(ranking: Ranking | TaskRanking) -> report.Report:
         tables, metric = [_task_table(ranking, leaders)], next(iter(ranking.results[0].metrics))
         figures = {result.model: result.metrics[metric] for result in ranking.results}
         legend, unit = list(_legend(figures, "test example")), f"({MEASURES[metric]})"
-        values = {model: _points(figure).text for model, figure in figures.items()}
+        values = {model: points(figure).text for model, figure in figures.items()}
+        legend += sacrebleu_legend(ranking.sacrebleu or {})
     conclusions = [_conclusion(verdict, values, unit) for verdict in ranking.verdicts]
+    if isinstance(ranking, TaskRanking) and ranking.unlearned:
+        evidence = (
+            f"The networks on {', '.join(ranking.unlearned)} do not beat their control by more "
+            "than noise. Raise --train-bytes, or use more seeds or test examples."
+        )
+        conclusions = [report.Conclusion("Language model", "There is no winner.", evidence)]
     return report.Report(tables, legend, conclusions, ranking.signature)
 
 
@@ -120,23 +127,31 @@ def _task_table(ranking: TaskRanking, leaders: list[str]) -> Table:
     first, rows = ranking.results[0], list[Row]()
     for it in ranking.results:
         ranked_by, *others = it.metrics.values()
-        scores = [_points(ranked_by, is_best=it.model in leaders), *map(_points, others)]
+        scores = [points(ranked_by, is_best=it.model in leaders), *map(points, others)]
         costs = [shown_bytes(it.bytes), f"{it.parameters:,}", f"{it.flops:.2e}"]
-        rows.append([it.model, *scores, *costs])
-    headers = ["", *(MEASURES[name] for name in first.metrics), "Text", "Parameters", "FLOPs"]
-    title = f"{ranking.size.capitalize()} {ranking.arch} networks, fine-tuned to {ranking.task}"
+        control = f"{100 * it.control.value:.1f}" if it.control else ""
+        rows.append([it.model, *scores, control, *costs])
+    measures = [MEASURES[name] for name in first.metrics]
+    headers = ["", *measures, "Control", "Text", "Parameters", "FLOPs"]
+    title = f"{ranking.size.capitalize()} {ranking.arch} networks, trained to {ranking.task}"
+    control = "a copy of the source" if ranking.sacrebleu else "the network without pretraining"
     caption = (
         f"{counted(len(first.runs), 'seed')} each, scored out of 100 on "
-        f"{counted(first.counts['examples'], 'example')}. Costs are of one pretraining."
+        f"{counted(first.counts['examples'], 'example')}. The control is {control}. "
+        "Costs are of one run."
     )
     return Table(headers, rows, title=title, caption=caption, is_overview=True)
 
 
-def _points(figure: Estimate, is_best: bool = False) -> Cell:
+def points(figure: Estimate, is_best: bool = False) -> Cell:
     """Write a score between 0 and 1 as points out of 100."""
     low, high = (None if end is None else 100 * end for end in (figure.low, figure.high))
     points = Estimate(value=100 * figure.value, low=low, high=high, p_value=figure.p_value)
     return report.NumberFormat(decimals=1).cell(points, is_best=is_best)
+
+
+def sacrebleu_legend(signatures: Mapping[str, str]) -> list[str]:
+    return [f"sacrebleu's {MEASURES[name]}: {text}" for name, text in signatures.items()]
 
 
 def _legend(figures: dict[str, Estimate], unit: str) -> Iterator[str]:
