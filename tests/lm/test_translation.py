@@ -145,6 +145,44 @@ def test_files_are_read_as_people_save_them():
     assert list(pairs) == [("one", "jedna;"), ("", ""), ("two", "dva\tdva;")]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_stray_break_shifts_no_line_and_old_mac_files_still_have_lines(encoding):
+    Path("a.en").write_bytes("one\rtwo\r\nthree\u2028four\ffive\r\r\n".encode(encoding))
+    Path("a.de").write_bytes("eins\rdrei\r".encode(encoding))
+    pairs = ParallelText.of("a.en=a.de", ReadOptions(encoding=encoding)).pairs()
+    assert list(pairs) == [("one\rtwo", "eins"), ("three\u2028four\ffive", "drei")]
+
+
+@pytest.mark.filterwarnings("error")
+def test_one_side_may_be_records():
+    Path("a.en").write_text("one\n")
+    Path("a.jsonl").write_text('{"de": "eins"}\n')
+    assert list(ParallelText.of("a.en=a.jsonl", ReadOptions(field="de")).pairs()) == [
+        ("one", "eins")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.de", b'{"text": "eins"}\n', "starts like records"),
+        ("a.de", b"f\xfcnf\n", "not utf-8"),
+        ("a.jsonl", b'{"text": null}\n', "line 1"),
+    ],
+)
+def test_a_bad_file_is_named_with_no_offer_to_skip_it(name, content, cause):
+    Path("a.en").write_text("one\n")
+    Path(name).write_bytes(content)
+    with pytest.raises(TokwbError, match=f"{name}.*{cause}") as raised:
+        list(ParallelText.of(f"a.en={name}", ReadOptions()).pairs())
+    assert "skip_bad" not in str(raised.value)
+
+
+def test_a_budget_just_under_one_step_is_refused():
+    with pytest.raises(TokwbError, match="`train_bytes=` is too small"):
+        batches_of(write_pairs("a", 100), train_bytes=SIZE.step_bytes - 1)
+
+
 def test_pairs_that_cannot_be_trained_on_are_left_out_whole():
     sources = ["one", "", "x" * (MAX_SENTENCE_BYTES + 1), "two"] * 100
     with pytest.warns(UserWarning, match="200 of 400 sentence pairs"):

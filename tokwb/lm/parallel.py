@@ -1,7 +1,7 @@
 """The data of translation: files that match line by line, and batches of their sentence pairs."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
@@ -9,10 +9,9 @@ import numpy as np
 
 from tokwb.corpus.blocks import NEW_DOCUMENT
 from tokwb.corpus.budget import TextSample
-from tokwb.corpus.documents import read_documents
-from tokwb.corpus.kinds import file_kind
-from tokwb.corpus.read_options import ReadOptions
-from tokwb.corpus.reading import Paths, display_name, paired_files
+from tokwb.corpus.documents import FileReader
+from tokwb.corpus.read_options import FatalReadError, ReadOptions
+from tokwb.corpus.reading import Paths, display_name, lines_of, paired_files, unmetered
 from tokwb.errors import TokwbError, warn
 from tokwb.evaluation.signature import Checksum
 from tokwb.limits import MAX_SENTENCE_BYTES
@@ -47,7 +46,7 @@ class ParallelText(TrainingText):
         """Each line with its translation. Blank lines count, but for extra ones at the end."""
         for files in zip(self.files[::2], self.files[1::2], strict=True):
             counts, is_aligned = np.zeros(2, int), True
-            for source, target in zip_longest(*map(self._lines, files)):
+            for source, target in zip_longest(*map(self._sentences, files)):
                 counts += (source is not None, target is not None)
                 if source is None or target is None:
                     is_aligned &= not (source or target)
@@ -63,11 +62,11 @@ class ParallelText(TrainingText):
         most = TEXT_FACTOR * size.most_bytes
         return min(most, MOST_EPOCHS * self.held_bytes(most, progress))
 
-    def _lines(self, file: str) -> Iterator[str]:
-        # By their names, Czech's train.cs and Polish's train.pl would be whole source files.
-        is_text = file_kind(file, self.reading).format == "text"
-        reading = replace(self.reading, format="text") if is_text else self.reading
-        return map(str.strip, read_documents(file, reading))
+    def _sentences(self, file: str) -> Iterator[str]:
+        try:
+            yield from map(str.strip, FileReader(self.reading, _lines, iter).read(file, unmetered))
+        except FatalReadError as error:  # skipping, which it offers, would shift the lines
+            raise TokwbError(re.sub(r"\. To [a-z ]+, use `skip_bad.*", "", str(error))) from error
 
     def _draw(self, budget: int, progress: Progress) -> TextSample:
         """Take evenly spaced pairs, of those that can be trained on."""
@@ -85,6 +84,13 @@ class ParallelText(TrainingText):
             if len(kept) < due_bytes:
                 kept += _stored(pair)
         return TextSample([(self.files[0], bytes(kept))])
+
+
+def _lines(file: Any, name: str) -> Iterator[str]:
+    """The lines of a text, even if its name is that of source code, as Czech's train.cs is."""
+    if b"\n" in file.buffer.peek():  # a lone CR is then a stray, which must not shift the lines
+        file.reconfigure(newline="\n")
+    return lines_of(file, name)
 
 
 def _stored(pair: tuple[str, str]) -> bytes:

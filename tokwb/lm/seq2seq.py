@@ -130,7 +130,7 @@ class Seq2SeqForConditionalGeneration(transformers.PreTrainedModel):
         return results
 
     def _heads(self, x: Tensor) -> Tensor:
-        return x.unflatten(-1, (self.config.num_attention_heads, -1)).transpose(1, 2)
+        return torch.unflatten(x, -1, (self.config.num_attention_heads, -1)).transpose(1, 2)
 
     def _drop(self, x: Tensor) -> Tensor:
         """Dropout with one mask for a whole sentence (Gal and Ghahramani, 2016)."""

@@ -183,7 +183,7 @@ class Batches(Sequence[list[Any]]):
 
     def _check_enough(self, train_bytes: int | None) -> None:
         least = self.size.step_bytes
-        if self.text_bytes >= least:
+        if min(self.text_bytes, train_bytes or least) >= least:
             return
         step = f"one step of `size='{self.size.name}'` takes {shown_bytes(least)}"
         if train_bytes is not None and train_bytes < least:

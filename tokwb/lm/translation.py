@@ -107,7 +107,9 @@ class TranslationScorer:
     def _draws(self, name: str, translations: Sequence[str]) -> Draws:
         """A corpus's score is a function of totals over its sentences, which are resampled."""
         measure, sample = self._measures[name], Bootstrap(len(translations), seed=0, scatter=True)
-        counts = np.array(measure._extract_corpus_statistics(translations, [self.references]))
+        # One at a time, since sacrebleu would hold the n-grams of all the references.
+        pairs = zip(translations, self.references, strict=True)
+        counts = np.vstack([measure._extract_corpus_statistics([it], [[to]]) for it, to in pairs])
         totals = np.array(list(map(sample.total, counts.T)), np.int64).T.tolist()
         return np.array([measure._compute_score_from_stats(it).score / 100 for it in totals])
 
