@@ -37,7 +37,7 @@ _columns = options.stacked(
 )
 _epochs = options.number(
     "--epochs",
-    help="Passes over the labelled examples.  [default: 3; for our own networks, up to 10 on few]",
+    help="Passes over the labelled examples.  [default: 3; up to 10 for our own networks]",
 )
 
 _SHAPES = ", ".join(f"{size.layers} x {size.width}" for size in SIZES.values())

@@ -26,13 +26,14 @@ from tokwb.vocabulary import Kind, Vocabulary
 @dataclass(frozen=True, kw_only=True)
 class MaskedRecipe(MuonRecipe):
     # The optimisers: ours.
-    learning_rate: float = 0.012
+    learning_rate: float = 0.0055
     vector_rate: float = 0.001
-    embedding_rate: float = 0.07
+    embedding_rate: float = 0.1
     output_rate: float | None = None  # BERT
     momentum: float = 0.95
     newton_schulz_steps: int = 4
     weight_decay: float = 0.02
+    more_samples: float = 3.5  # for the same cost, as few of the tokens are predicted
     # The network and its task. BERT predicts 15% of the tokens, and shows a fifth of those
     # unmasked. A short run needs more to learn from (Wettig and others, 2023).
     mlp_ratio: int = 4  # BERT
@@ -42,13 +43,13 @@ class MaskedRecipe(MuonRecipe):
     whole_words: bool = False
     task_dropout: float = 0.15  # for fine-tuning: ours. One pass of pretraining needs none.
     # Initialisation: ours.
-    embedding_std: float = 0.03
-    position_amplitude: float = 0.2
+    embedding_std: float = 0.02
+    position_amplitude: float = 0.25
     attention_gain: float = 1.0
     matrix_std: float = 0.04
-    output_gain: float = 0.7
+    output_gain: float = 0.45
 
-    _LARGER: ClassVar = {"learning_rate": 0.005, "embedding_rate": 0.004, "output_gain": 0.4}
+    _LARGER: ClassVar = {"embedding_rate": 0.005, "output_gain": 0.3}
     BY_SIZE: ClassVar = {"small": _LARGER, "base": _LARGER | {"learning_rate": 0.003}}
 
 

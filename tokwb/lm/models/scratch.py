@@ -37,6 +37,7 @@ class MuonRecipe(Recipe):
     adam_betas: tuple[float, float] = (0.8, 0.95)  # modded-nanogpt
     adam_eps: float = 1e-10  # modded-nanogpt
     sampling_power: float = 0.75  # of the counts, to draw pieces: word2vec's negative sampling
+    more_samples: float = 1  # how many to draw, as a multiple of the size's `sampled_classes`
     # Initialisation: ours.
     embedding_std: float = 0.3
     output_gain: float = 1.0  # of the last norm
@@ -56,6 +57,7 @@ class FromScratch(Pretraining):
     def __init__(self, model: Any, recipe: MuonRecipe, batches: Batches) -> None:
         super().__init__(model, recipe, batches)
         samples = batches.size.sampled_classes
+        samples = samples and round(recipe.more_samples * samples)
         self.softmax = SoftmaxLoss(batches.counts, samples, recipe.sampling_power)
         self.initialize(model.base_model, recipe)
 

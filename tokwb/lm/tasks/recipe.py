@@ -65,14 +65,14 @@ class FineTuningRecipe(Recipe):
             )
         own = replace(self, **_OWN | (_OWN_FOR_TOKENS if task in ("tag", "span") else {}))
         # Adam's steps do not depend on a weight's size, so larger embeddings need a higher rate.
-        scale = resolve(entry.recipe).embedding_std / _USUAL_EMBEDDING_STD
+        scale = max(1, resolve(entry.recipe).embedding_std / _USUAL_EMBEDDING_STD)
         rate = own.peak_rate(model.get_input_embeddings().weight.shape[1])
         return replace(own, learning_rate=rate, embedding_rate=own.embedding_rate * scale)
 
 
 RECIPE = FineTuningRecipe()
 
-_USUAL_EMBEDDING_STD = 0.03
+_USUAL_EMBEDDING_STD = 0.06
 _OWN: dict[str, Any] = {
     "base_width": 128,
     "learning_rate": 4e-4,
