@@ -12,6 +12,7 @@ import toy_models
 from toy_networks import TOY
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
+import tokwb
 from tokwb import TokwbError, lm
 from tokwb.corpus.read_options import ReadOptions
 from tokwb.limits import MAX_SENTENCE_BYTES
@@ -104,6 +105,33 @@ def test_the_folder_runs_in_transformers_whatever_the_padding(trained):
     alone = model(**tokenizer(texts[:1], return_tensors="pt"), labels=ids[:1, :5])
     torch.testing.assert_close(model(**batch, labels=ids[:, :5]).logits[:1], alone.logits)
     assert alone.loss < 0.5
+
+
+def test_transformers_adds_no_markers_that_training_lacked():
+    files = write_pairs("a", 100)
+    wordpiece = tokwb.train(["a.en", "a.de"], algo="wordpiece", vocab=170)
+    lm.train(files, "net", arch="seq2seq", model=wordpiece, size=SIZE, train_bytes=4000, threads=1)
+    assert AutoTokenizer.from_pretrained("net")("one two").input_ids == wordpiece.encode("one two")
+
+
+def test_an_adapted_translator_translates_as_before(trained):
+    words = ["eleven", *reversed([*WORDS, *WORDS.values()])]
+    lm.adapt(trained.output, "adapted", model=toy_models.longest(*(f" {it}" for it in words)))
+    assert lm.generate("adapted", "one two three four").continuation == "vier drei zwei eins"
+
+
+def test_standard_input_gives_a_line_for_each_line(trained, run):
+    given = b"\xef\xbb\xbfone two three four\r\n\r\none\rtwo\r\n"
+    lines = run("lm", "generate", trained.output, "-", input=given).stdout.split("\n")
+    assert (len(lines), lines[:2]) == (4, ["vier drei zwei eins", ""])
+    assert "UTF-8" in run("lm", "generate", trained.output, "-", input=b"caf\xe9", code=1).stderr
+
+
+def test_a_sample_does_not_favour_long_pairs():
+    lines = ["one", "one " * 9] * 2000
+    batches = batches_of(write_lines("a", lines, lines), train_bytes=20_000)
+    is_long = [len(pair.source) > 1 for batch in batches for pair in batch]
+    assert np.mean(is_long) == pytest.approx(0.5, abs=0.06)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -207,7 +235,7 @@ def test_every_tokenizer_gets_the_same_pairs_in_the_same_steps_and_none_that_is_
 def test_a_budget_is_spread_over_the_whole_file():
     batches = batches_of(write_lines("a", range(1000, 3000), range(2000)), train_bytes=2000)
     numbers = [int(words_tokenizer().decode(it.source)) for batch in batches for it in batch]
-    assert np.histogram(numbers, 4, (1000, 3000))[0].min() > 0.2 * len(numbers)
+    assert np.histogram(numbers, 4, (1000, 3000))[0].min() > 0.15 * len(numbers)
 
 
 def test_bleu_counts_characters_in_a_script_without_spaces():

@@ -8,9 +8,10 @@ import click
 
 from tokwb import lm, views
 from tokwb.cli import options
-from tokwb.cli.arguments import argument_text, input_documents, refuse
+from tokwb.cli.arguments import argument_text, refuse
 from tokwb.cli.output import announce, chosen, note, show, to_json, with_progress
 from tokwb.corpus.reading import paired_files
+from tokwb.errors import TokwbError
 from tokwb.formats.loading import DEFAULT_MODEL
 from tokwb.lm.models.sizes import DEFAULT_WORK, EQUALS, SIZES, shown_bytes
 from tokwb.lm.models.table import ARCHITECTURES
@@ -156,9 +157,14 @@ def generate(network: str, text: str, **settings: Any) -> None:
     \b
     Examples:
       tokwb lm generate network/ "The city was founded"
-      tokwb lm generate translator/ - < test.en > test.de
+      tokwb lm generate translator/ - < test.en > translated.de
     """
-    given = "\n".join(input_documents(None, ())) if text == "-" else argument_text(text)
+    given = argument_text(text)
+    if text == "-":  # as bytes, since a text stream would end a line at a stray CR
+        try:
+            given = sys.stdin.buffer.read().decode("utf-8-sig").removesuffix("\n")
+        except UnicodeError:
+            raise TokwbError("standard input is not UTF-8; convert it with iconv") from None
     generation = lm.generate(network, given, **settings)
     is_reply = settings["chat"] or generation.is_translation
     whole = ("" if is_reply else generation.prompt) + generation.continuation
@@ -344,7 +350,7 @@ def fill(network: str, text: str, **settings: Any) -> None:
 @options.number("--batch-size", help="Examples per step.  [default: 32]")
 @options.option(
     "--learning-rate RATE",
-    "The peak learning rate.  [default: 5e-5 at BERT's width; more for narrower networks, and our own]",
+    "The peak learning rate.  [default: 5e-5 at BERT's width; more for narrower ones and ours]",
     type=float,
 )
 @options.number(

@@ -42,12 +42,11 @@ def generate(
 
     A translator gives each line's translation instead, by beam search.
     """
+    check_text(text, "the text")
     if max_tokens is not None:
         check_range("`max_tokens=`", max_tokens, 1, 2**20)
-    if not (
-        temperature is None
-        or (isinstance(temperature, int | float) and 0 <= temperature < math.inf)
-    ):
+    is_sampled, temperature = bool(temperature), 0.8 if temperature is None else temperature
+    if not (isinstance(temperature, int | float) and 0 <= temperature < math.inf):
         raise TokwbError(f"`temperature=` must be a number from 0 up, not {temperature!r}")
     random = torch.Generator()
     random.seed()
@@ -56,15 +55,12 @@ def generate(
         random.manual_seed(seed)
     with computing(threads), torch.no_grad():
         if translator := load_translator(network, device):
-            if temperature or chat:
+            if is_sampled or chat:
                 raise TokwbError(
                     f"{network} translates by beam search; leave out `temperature=` and `chat=True`"
                 )
             return _translation(translator, text, max_tokens)
-        loaded, temperature = (
-            load_causal(network, device),
-            0.8 if temperature is None else temperature,
-        )
+        loaded = load_causal(network, device)
         model, tokenizer, marks = loaded.model, loaded.tokenizer, loaded.document_marks()
         turn = Conversation([{"role": "user", "content": text}])
         fed = chat_template(tokenizer).render(turn, generation_prompt=True) if chat else text
@@ -89,7 +85,6 @@ def generate(
 
 
 def _translation(network: Network, text: str, max_tokens: int | None) -> Generation:
-    check_text(text, "the text")
     lines = [line.strip() for line in text.split("\n")]
     rows = translate(network.model, network.tokenizer, lines, max_tokens=max_tokens)
     # A line break in a translation would shift the lines after it.

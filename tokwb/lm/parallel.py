@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import zip_longest
+from itertools import compress, zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from tokwb.corpus.reading import Paths, display_name, lines_of, paired_files, un
 from tokwb.errors import TokwbError, warn
 from tokwb.evaluation.signature import Checksum
 from tokwb.limits import MAX_SENTENCE_BYTES
+from tokwb.lm.id_blocks import IdBlock
 from tokwb.lm.models.sizes import Size
 from tokwb.lm.texts import Batches, Ids, TrainingData, TrainingText
 from tokwb.runtime.progress import Progress, silent
@@ -69,7 +70,7 @@ class ParallelText(TrainingText):
             raise TokwbError(re.sub(r"\. To [a-z ]+, use `skip_bad.*", "", str(error))) from error
 
     def _draw(self, budget: int, progress: Progress) -> TextSample:
-        """Take evenly spaced pairs, of those that can be trained on."""
+        """Take pairs from all over the files, of those that can be trained on."""
         sizes = np.fromiter(map(len, map(_stored, self.pairs())), np.int64)
         if not sizes.any():
             raise TokwbError("no line has a translation; give files with a sentence on each line")
@@ -78,12 +79,11 @@ class ParallelText(TrainingText):
                 f"{left_out:,} of {len(sizes):,} sentence pairs are not trained on, as one side is "
                 f"blank or over {MAX_SENTENCE_BYTES:,} bytes"
             )
-        kept = bytearray()
-        due = np.cumsum(sizes) * min(1, budget / sizes.sum())
-        for pair, due_bytes in zip(self.pairs(), due, strict=True):
-            if len(kept) < due_bytes:
-                kept += _stored(pair)
-        return TextSample([(self.files[0], bytes(kept))])
+        order = np.random.RandomState(0).permutation(len(sizes))
+        is_kept = np.zeros(len(sizes), bool)
+        is_kept[order[: 1 + np.searchsorted(np.cumsum(sizes[order]), budget)]] = True
+        kept = map(_stored, compress(self.pairs(), is_kept))
+        return TextSample([(self.files[0], b"".join(kept))])
 
 
 def _lines(file: Any, name: str) -> Iterator[str]:
@@ -112,8 +112,8 @@ class SentencePairs(Batches):
         budget = run.train_bytes or run.text.default_bytes(run.size, progress)
         self.tokenizer, self.size, self._eos = run.tokenizer, run.size, eos
         sampler, random = run.sampler(), np.random.RandomState(run.seed)
-        self._splits = [self._encoded(run, sampler, budget, progress)]
-        sizes = np.diff(np.cumsum(np.append(0, self._sizes))[::2])
+        self._splits = [first := _joined(run.blocks(sampler, budget, progress))]
+        sizes = first.sizes.reshape(-1, 2).sum(1)
         self.text_bytes = int(sizes.sum())
         self._check_enough(run.train_bytes)
         held = self._held_out(run, len(sizes))
@@ -124,16 +124,16 @@ class SentencePairs(Batches):
         self.bytes = self.tokens = 0
         while self.bytes + run.size.step_bytes <= budget:
             if sampler and self._steps:
-                self._splits.append(self._encoded(run, sampler, budget, progress))
+                self._splits.append(_joined(run.blocks(sampler, budget, progress)))
             epoch = random.permutation(trained)
             epoch = epoch[: 1 + np.searchsorted(np.cumsum(sizes[epoch]), budget - self.bytes)]
             split = len(self._splits) - 1
             self._steps += [(split, batch) for batch in self._batched(epoch, sizes, random)]
             self.bytes += int(sizes[epoch].sum())
-            self.tokens += int(np.diff(self._splits[-1][1][::2])[epoch].sum()) + len(epoch)
+            self.tokens += int(np.diff(self._splits[-1].offsets[::2])[epoch].sum()) + len(epoch)
             if self.text_bytes >= budget:
                 break
-        ids, offsets = self._splits[0]
+        ids, offsets, _ = first
         is_target = np.repeat(np.arange(len(offsets) - 1) % 2 == 1, np.diff(offsets))
         self.counts = np.bincount(ids[is_target], minlength=vocab_size)
         self.counts[eos] += len(sizes)
@@ -150,18 +150,9 @@ class SentencePairs(Batches):
         return [self._pair(split, number) for number in numbers]
 
     def _pair(self, split: int, number: int) -> SentencePair:
-        ids, offsets = self._splits[split]
+        ids, offsets, _ = self._splits[split]
         start, middle, end = offsets[2 * number : 2 * number + 3]
         return SentencePair(ids[start:middle], np.append(ids[middle:end], self._eos))
-
-    def _encoded(
-        self, run: TrainingData, sampler: Any, budget: int, progress: Progress
-    ) -> tuple[Ids, Ids]:
-        """The ids of all sentences, and where each starts."""
-        blocks = list(run.blocks(sampler, budget, progress))
-        self._sizes = np.concatenate([block.sizes for block in blocks])
-        lengths = np.concatenate([[0], *(np.diff(block.offsets) for block in blocks)])
-        return np.concatenate([block.ids for block in blocks], dtype=np.int32), np.cumsum(lengths)
 
     def _batched(self, epoch: Ids, sizes: Ids, random: np.random.RandomState) -> list[Ids]:
         """Sort nearby pairs by length, so that little is padding, and shuffle the batches."""
@@ -172,3 +163,10 @@ class SentencePairs(Batches):
         steps = (ends - 1) * max(1, ends[-1] // step_bytes) // ends[-1]
         batches = np.split(epoch, np.flatnonzero(np.diff(steps)) + 1)
         return [batches[number] for number in random.permutation(len(batches))]
+
+
+def _joined(parts: Iterator[IdBlock]) -> IdBlock:
+    blocks = list(parts)
+    lengths = np.concatenate([[0], *(np.diff(block.offsets) for block in blocks)])
+    ids = np.concatenate([block.ids for block in blocks], dtype=np.int32)
+    return IdBlock(ids, np.cumsum(lengths), np.concatenate([block.sizes for block in blocks]))

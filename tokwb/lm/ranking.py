@@ -121,9 +121,8 @@ def rank_on_task(
     `task_train`, as in `finetune`. Results are kept in `work`, and no run is done twice.
     There is a verdict only if every encoder beats the same one without pretraining.
     """
-    if (
-        architecture := architecture_named(arch := arch or "bert")
-    ).is_causal or architecture.translates:
+    architecture = architecture_named(arch := arch or "bert")
+    if architecture.is_causal or architecture.translates:
         raise TokwbError(f"`task=` ranks encoders, such as `arch='bert'`; leave it out for {arch}")
     columns = Columns.of(text, label, options.get("encoding", "utf-8"))
     scorer = TaskScorer(FineTuner(TaskData(task, task_train, test, columns), epochs=epochs))

@@ -83,24 +83,30 @@ def write_tokenizer(tokenizer: Tokenizer, folder: str, roles: Roles | None = Non
     with transformers_errors(f"cannot add special tokens to {tokenizer.name}"):
         copy = open_tokenizer(folder)
         is_known = [getattr(copy, f"{role}_token") == token for role, token in roles.tokens.items()]
-        if all(is_known) and "sep" not in roles.ids:
+        is_causal = "bos" in roles.ids
+        if all(is_known) and is_causal:
             return
         for role, token in roles.tokens.items():
             copy.add_special_tokens({f"{role}_token": token})
             if (given := copy.convert_tokens_to_ids(token)) != roles.ids[role]:
                 raise ValueError(f"transformers gave {token} the id {given}, not {roles.ids[role]}")
-        (_for_encoder(copy, roles) if "sep" in roles.ids else copy).save_pretrained(folder)
+        (copy if is_causal else _with_markers(copy, roles)).save_pretrained(folder)
 
 
-def _for_encoder(tokenizer: Any, roles: Roles) -> Any:
-    """Copy a tokenizer, with the template of pretraining: `[CLS] first [SEP] second [SEP]`."""
+def _with_markers(tokenizer: Any, roles: Roles) -> Any:
+    """Copy a tokenizer, with the markers that training had around a text.
+
+    An encoder's are `[CLS] first [SEP] second [SEP]`, and a translator has none.
+    """
     backend, start = tokenizer.backend_tokenizer, "cls" if "cls" in roles.ids else "sep"
-    first, sep = roles.tokens[start], roles.tokens["sep"]
-    backend.post_processor = TemplateProcessing(
-        single=[first, "$A", sep],
-        pair=[first, "$A", sep, "$B:1", f"{sep}:1"],
-        special_tokens=[(first, roles.ids[start]), (sep, roles.ids["sep"])],
-    )
+    backend.post_processor = TemplateProcessing(single="$A", pair="$A $B")
+    if "sep" in roles.ids:
+        first, sep = roles.tokens[start], roles.tokens["sep"]
+        backend.post_processor = TemplateProcessing(
+            single=[first, "$A", sep],
+            pair=[first, "$A", sep, "$B:1", f"{sep}:1"],
+            special_tokens=[(first, roles.ids[start]), (sep, roles.ids["sep"])],
+        )
     named = dict(tokenizer.special_tokens_map)
     if "mask" in roles.ids:
         # A mask stands for a piece with its space. Matching it after the normaliser keeps that

@@ -73,12 +73,21 @@ class Seq2SeqForConditionalGeneration(transformers.PreTrainedModel):
         written, writing = run_lstm(self.writing, _normed(x), states[1])
         return self.norm(x + self._drop(_normed(written))), [querying, writing]
 
-    def forward(self, input_ids: Tensor, attention_mask: Tensor, labels: Tensor, **_: Any) -> Any:
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        labels: Any = None,
+        decoder_input_ids: Tensor | None = None,
+        **_: Any,
+    ) -> Any:
         """The logits and loss of `labels`, which end with eos and are padded with -100."""
-        shown = functional.pad(labels[:, :-1].clamp(min=0), (1, 0), value=self.config.eos_token_id)
-        source = self.encode(self.embed_tokens(input_ids), attention_mask.bool())
+        eos, shown = self.config.eos_token_id, decoder_input_ids
+        if shown is None:
+            shown = functional.pad(labels[:, :-1].clamp(min=0), (1, 0), value=eos)
+        source = self.encode(self.embed_tokens(input_ids), _is_token(input_ids, attention_mask))
         logits = self.lm_head(self.decode(self.embed_tokens(shown), *source)[0])
-        loss: Any = functional.cross_entropy(logits.transpose(1, 2), labels)
+        loss: Any = None if labels is None else functional.cross_entropy(logits.mT, labels)
         return Seq2SeqLMOutput(loss=loss, logits=logits)
 
     @torch.no_grad()
@@ -95,7 +104,7 @@ class Seq2SeqForConditionalGeneration(transformers.PreTrainedModel):
         candidate, with its log-probability per token as its score. A sentence is done once no beam
         is ahead of its best candidate, or at 10 tokens more than three times its source.
         """
-        is_token = (torch.ones_like(input_ids) if attention_mask is None else attention_mask).bool()
+        is_token = _is_token(input_ids, attention_mask)
         eos, limits = self.config.eos_token_id, 3 * is_token.sum(1) + 10
         limits = torch.full_like(limits, max_new_tokens) if max_new_tokens else limits
         results: Tensor = input_ids.new_full((len(input_ids), int(limits.max())), eos)
@@ -136,6 +145,10 @@ class Seq2SeqForConditionalGeneration(transformers.PreTrainedModel):
         """Dropout with one mask for a whole sentence (Gal and Ghahramani, 2016)."""
         mask = functional.dropout(torch.ones_like(x[:, :1]), self.config.dropout, self.training)
         return x * mask
+
+
+def _is_token(ids: Tensor, attention_mask: Tensor | None) -> Tensor:
+    return (torch.ones_like(ids) if attention_mask is None else attention_mask).bool()
 
 
 def _normed(x: Tensor) -> Tensor:

@@ -52,7 +52,7 @@ def translate(
             ids = on_device(padded([np.array(sources[it]) for it in filled], -1), model.device)
             rows = model.generate(ids.clamp(min=0), ids >= 0, max_new_tokens=max_tokens).tolist()
             for number, row in zip(filled, rows, strict=True):
-                translations[number] = [id_ for id_ in row if eos != id_ < tokenizer.vocab_size]
+                translations[number] = [it for it in row if it != eos and it < tokenizer.vocab_size]
         progress("Scoring", done := done + len(batch), len(lines))
     return translations
 

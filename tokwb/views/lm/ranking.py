@@ -138,7 +138,7 @@ def _task_table(ranking: TaskRanking, leaders: list[str]) -> Table:
     caption = (
         f"{counted(len(first.runs), 'seed')} each, scored out of 100 on "
         f"{counted(first.counts['examples'], 'example')}. The control is {control}. "
-        "Costs are of one run."
+        "Costs are for each seed."
     )
     return Table(headers, rows, title=title, caption=caption, is_overview=True)
 
