@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from release_record import RELEASED, bundled, content, interface
+from release_record import RELEASED, array_content, bundled, content, interface
 
 import tokwb
 
@@ -14,7 +14,7 @@ RECORDS = {
 
 
 def entries(kind):
-    return [(version, name) for version, record in RECORDS.items() for name in record[kind]]
+    return [(version, name) for version, record in RECORDS.items() for name in record.get(kind, ())]
 
 
 def test_this_version_has_a_record():
@@ -29,6 +29,11 @@ def test_a_bundled_model_keeps_its_ids(version, name):
 @pytest.mark.parametrize(("version", "name"), entries("files"))
 def test_a_stored_file_opens_whole(version, name):
     assert content(RELEASED / version / name) == RECORDS[version]["files"][name]
+
+
+@pytest.mark.parametrize(("version", "name"), entries("arrays"))
+def test_stored_arrays_open_whole(version, name):
+    assert array_content(RELEASED / version / "arrays" / name) == RECORDS[version]["arrays"][name]
 
 
 def test_no_name_flag_or_json_key_is_gone():

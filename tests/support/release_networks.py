@@ -13,7 +13,7 @@ from toy_networks import PROSE, TOY, toy_tokenizer
 import tokwb
 from tokwb.lm.networks import load_network
 
-ARCHITECTURES = ("gpt", "lstm", "bert", "electra", "elmo")
+ARCHITECTURES = ("gpt", "lstm", "bert", "electra", "elmo", "seq2seq")
 
 
 @torch.no_grad()
@@ -21,7 +21,10 @@ def behaviour(folder):
     """The ids of a text, and some of the hidden states that the network gives for them."""
     network = load_network(folder, device="cpu")
     ids = network.tokenizer.encode("the old bridge")
-    outputs = network.model.base_model(torch.tensor([ids]))[0]
+    inputs = {"input_ids": torch.tensor([ids])}
+    if network.model.config.is_encoder_decoder:
+        inputs["decoder_input_ids"] = inputs["input_ids"]
+    outputs = network.model.base_model(**inputs)[0]
     return {"ids": ids, "outputs": outputs.flatten()[:: outputs.numel() // 4].tolist()}
 
 
@@ -29,7 +32,8 @@ def record(folder):
     folder.mkdir()
     settings = {"model": toy_tokenizer(), "size": replace(TOY, width=16), "device": "cpu"}
     for arch in ARCHITECTURES:
-        tokwb.lm.train(PROSE, folder / arch, arch=arch, train_bytes=20_000, **settings)
+        files = f"{PROSE}={PROSE}" if arch == "seq2seq" else PROSE
+        tokwb.lm.train(files, folder / arch, arch=arch, train_bytes=20_000, **settings)
     expected = {arch: behaviour(folder / arch) for arch in ARCHITECTURES}
     (folder / "behaviour.json").write_text(json.dumps(expected) + "\n")
 

@@ -17,6 +17,7 @@ from types import UnionType
 
 import foreign_models
 import model_folders
+import transformers
 from places import ROOT
 
 import tokwb
@@ -39,6 +40,8 @@ def behaviour(value):
     if isinstance(value, tokwb.Tokenizer):
         ids = value.encode(TEXT)
         return [value.name, value.vocab_size, value.special_tokens, ids, value.decode(ids)]
+    if hasattr(value, "backend_tokenizer"):  # from `speed_up`
+        return value(TEXT).input_ids
     if isinstance(value, tokwb.Sampler):
         return [value.encode(TEXT) for _ in range(2)]
     if isinstance(value, tokwb.WordCounts):
@@ -123,6 +126,8 @@ def more_objects():
     for name in "chat", "ignoring_merges", "plain_added_tokens", "superwords":
         made[name] = tokwb.load(stored / f"{name}.tokwb.json")
     made["ranks"] = tokwb.load(stored / "o200k.tiktoken")
+    made["gguf"] = tokwb.load(stored.with_name(tokwb.__version__) / "qwen35.gguf")
+    made["sped-up"] = tokwb.speed_up(transformers.AutoTokenizer.from_pretrained("roberta"))
     Path("text.txt").write_text(TEXT)
     return (
         records

@@ -9,18 +9,23 @@ import hashlib
 import inspect
 import json
 from contextlib import chdir
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Unpack, get_args, get_origin
 
 import click
 import commands_page
+import model_folders
 from click.testing import CliRunner
 from places import ROOT
 from published_shapes import SHAPES
 
 import tokwb
 from tokwb.cli.main import tokwb as tokwb_group
+from tokwb.formats.arrays import check_tokenizer
 from tokwb.formats.loading import BUNDLED_MODELS
+from tokwb.formats.shards import find_arrays
+from tokwb.lm.id_blocks import stored_blocks
 
 RELEASED = ROOT / "tests" / "released"
 CORPORA = ROOT / "corpora"
@@ -35,9 +40,17 @@ TRAINED = {
     "scripts": ({"algo": "unigram", "words": "scripts", "digits": 3, "max_piece_length": 6}, []),
     "superwords": ({"algo": "bpe", "superwords": 20}, []),
     "o200k": ({"algo": "bpe", "byte_level": True, "pattern": "o200k", **ROLES}, [".tiktoken"]),
+    "qwen35": ({"algo": "bpe", "byte_level": True, **ROLES}, [".gguf"]),
     "chat": ({"algo": "bpe", "chat_template": "chatml", "reserved": 2, "max_length": 64}, ["/"]),
 }
 IMPORTED = ["digits_and_missing_bytes", "plain_added_tokens", "ignoring_merges"]
+ARRAYS = {
+    "numpy.npy": {},
+    "plain.bin": {},
+    "megatron.idx": {},
+    "llmc.bin": {"header": "llmc"},
+    "shards.idx": {"shard_tokens": 200},
+}
 BESIDE_A_MODEL = (".tiktoken.json", ".old-ids.json")
 JSON_COMMANDS = [
     "train PROSE --vocab 400 -o a.tokwb.json",
@@ -56,7 +69,7 @@ JSON_COMMANDS = [
     "convert -m en-bpe-20k -o a.model",
     "resize -m en-bpe-20k --vocab 400 PROSE -o b.tokwb.json",
     "train --vocab 400 --mix PROSE=1 -o c.tokwb.json",
-    "tokens PROSE --price 1 --top 1",
+    "tokens PROSE --price 1 --top 1 --over 5",
     "inspect --audit",
     "trace --algo bpe --steps 2 tricycles",
     "trace --algo unigram --steps 2 -f PROSE",
@@ -81,6 +94,18 @@ def content(path):
     if ".counts.tsv" in path.name:
         return digest(list(tokwb.count(path).items()))
     return behaviour(path)
+
+
+def array_content(path):
+    """The ids and documents of stored arrays, which must still be known as their tokenizer's."""
+    tokenizer, files = (
+        tokwb.load(path.parent.parent / "qwen35.tokwb.json"),
+        find_arrays([str(path)]),
+    )
+    for file in files:
+        check_tokenizer(file, tokenizer.vocabulary, tokenizer.name, is_chosen=False)
+    blocks = stored_blocks(files, tokenizer, 10**6)
+    return digest([(block.ids.tolist(), block.offsets.tolist()) for block in blocks])
 
 
 def bundled(name):
@@ -157,6 +182,19 @@ def record_imported(folder, lines):
             library.normalizer = None  # under NFC, an added token of letters would not import
             library.save(f"{scratch}/tokenizer.json")
             tokwb.convert(f"{scratch}/tokenizer.json", folder / f"{shape}.tokwb.json")
+        config = {"bos_token": "<s>", "eos_token": "</s>", "add_bos_token": True}
+        model_folders.roberta_folder(Path(scratch, "roberta"), config)
+        tokwb.convert(f"{scratch}/roberta", folder / "with_settings.tokwb.json")
+
+
+def record_arrays(folder, lines):
+    (folder / "arrays").mkdir()
+    with TemporaryDirectory() as scratch:
+        (text := Path(scratch, "text.txt")).write_text("\n".join(lines[:6]), "utf-8")
+        for name, options in ARRAYS.items():
+            model = folder / "qwen35.tokwb.json"
+            tokwb.encode_files(text, folder / "arrays" / name, model=model, eos=True, **options)
+    return {name: array_content(folder / "arrays" / name) for name in ARRAYS}
 
 
 def record(folder):
@@ -168,12 +206,13 @@ def record(folder):
         tokenizer = tokwb.train(corpus[0], vocab=420, **options)
         for suffix in [".tokwb.json", *exports]:
             tokenizer.save(folder / f"{name}{suffix}")
-    record_imported(folder, corpus[0].read_text("utf-8").splitlines())
+    record_imported(folder, lines := corpus[0].read_text("utf-8").splitlines())
     grown = ["resize", "-m", str(folder / "bpe.tokwb.json"), "--vocab", "430", str(corpus[1])]
     tokwb_group.main([*grown, "-q", "-o", str(folder / "grown.tokwb.json")], standalone_mode=False)
     models = (path for path in sorted(folder.iterdir()) if not path.name.endswith(BESIDE_A_MODEL))
     expected = {
         "files": {path.name: content(path) for path in models},
+        "arrays": record_arrays(folder, lines),
         "bundled": {name: bundled(name) for name in BUNDLED_MODELS},
     }
     (folder / "expected.json").write_text(json.dumps(expected) + "\n")
