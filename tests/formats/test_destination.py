@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from foreign_models import sentencepiece_model
 from model_folders import LINES, like_llama, roberta_folder, write
+from places import ROOT
 from tokenizers.processors import TemplateProcessing
 from transformers import AutoTokenizer
 
@@ -213,3 +214,14 @@ def test_a_folder_keeps_its_bos_by_default_and_through_our_own_format(run, tmp_p
     for folder in ("text.bpe-271", "back"):
         auto = AutoTokenizer.from_pretrained(folder)
         assert (auto("user").input_ids[0], auto.model_max_length) == (1, 77)
+
+
+def test_resize_keeps_the_maps_of_another_vocabulary_of_the_same_name(run):
+    prose = ROOT / "corpora" / "prose.txt"
+    run("train", prose, "--algo", "bpe", "--vocab", 400, "-o", "old.tokwb.json")
+    resize = ["resize", "-m", "old.tokwb.json", prose, "--vocab"]
+    run(*resize, 380, "-o", "small.tokwb.json")
+    kept = Path("small.old-ids.json").read_bytes()
+    assert "belongs to small.tokwb.json" in run(*resize, 370, "-o", "small.model", code=1).stderr
+    assert Path("small.old-ids.json").read_bytes() == kept and not Path("small.model").exists()
+    run(*resize, 380, "-o", "small.model")

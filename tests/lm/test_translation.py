@@ -1,5 +1,6 @@
 import itertools
 import json
+import pickle
 import random
 from dataclasses import replace
 from pathlib import Path
@@ -244,6 +245,14 @@ def test_bleu_counts_characters_in_a_script_without_spaces():
     metrics = scorer.metrics({"predictions": ["今日は犬と公園を歩きました。"] * 2})
     assert "tok:char" in scorer.signatures["bleu"]
     assert 0.7 < metrics["bleu"][0] < 0.9
+
+
+def test_a_run_and_its_scorer_can_go_to_another_process():
+    files = write_pairs("val", 20)
+    scorer, text = TranslationScorer(files, ReadOptions()), ParallelText.of(files, ReadOptions())
+    sample, scores = list(text.sample(200)), {"predictions": scorer.references}
+    scorer, text = pickle.loads(pickle.dumps((scorer, text)))
+    assert scorer.metrics(scores)["chrf"][0] == 1 and list(text.sample(200)) == sample
 
 
 def test_rank_compares_by_chrf_and_names_no_winner_before_networks_learn(run, monkeypatch):

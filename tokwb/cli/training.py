@@ -242,6 +242,7 @@ def resize(files: tuple[str, ...], model: str | None, output: str | None, **sett
       tokwb resize -m my-model/ --special '<tool>' -o with-tools/
     """
     from tokwb.formats.conversion import model_paths
+    from tokwb.formats.destination import check_maps_are_free
     from tokwb.training.output_files import ModelPaths, checked_map_paths, resized_name
 
     sources, vocab = _sources(files, settings, required=False), settings["vocab"]
@@ -250,6 +251,7 @@ def resize(files: tuple[str, ...], model: str | None, output: str | None, **sett
     path = resized_name(old, model, sources, vocab, words) if output is None else output
     paths = checked_map_paths(path, [*texts, *model_paths(model or old)], vocab, old)
     resized = with_progress(tokwb.resize, old, files, **settings)
+    check_maps_are_free(resized.tokenizer, path)
     shrinks = None in resized.id_map
     written = {name: it for name, it in paths.items() if shrinks or name == "old_ids"}
     maps = {it: getattr(resized, name) if name in written else None for name, it in paths.items()}

@@ -230,9 +230,24 @@ def _stale_maps(tokenizer: Tokenizer, path: str) -> list[str]:
         return []
     if os.path.exists(path):
         return [] if _pieces_at(path) == tokenizer.vocabulary.pieces else maps
+    return [] if _namesakes(path) else maps
+
+
+def check_maps_are_free(tokenizer: Tokenizer, path: str) -> None:
+    """Refuse to replace the maps of another vocabulary, as grown.gguf would those of grown/."""
+    maps = list(filter(os.path.isfile, map_paths(path).values()))
+    for other in _namesakes(path) if maps and not os.path.exists(path) else ():
+        if _pieces_at(other) not in ((), tokenizer.vocabulary.pieces):
+            raise TokwbError(
+                f"{maps[0]} belongs to {other}, which has other pieces; choose another output"
+            )
+
+
+def _namesakes(path: str) -> list[str]:
+    """The models, in any format, that have the same maps as one at `path`."""
     endings = {"." + entry.suffix.rpartition(".")[2] for entry in FORMATS if entry.suffix}
-    others = (_stem(path) + ending for ending in (os.sep, native.SUFFIX, *endings))
-    return [] if any(map(os.path.exists, others)) else maps
+    names = (_stem(path) + ending for ending in (os.sep, native.SUFFIX, *sorted(endings)))
+    return list(filter(os.path.exists, names))
 
 
 def _stem(path: str) -> str:

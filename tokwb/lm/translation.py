@@ -88,7 +88,9 @@ class TranslationScorer:
             measure.num_refs = 1
         self.signatures = {name: str(it.get_signature()) for name, it in self._measures.items()}
         self.plan = f"translating {len(self.sources):,} sentences with each"
-        self.settings: Mapping[str, object] = {"pairs": Checksum(self.sources + self.references)}
+        self.settings: Mapping[str, object] = {
+            "pairs": str(Checksum(self.sources + self.references))
+        }
 
     def score(
         self, run: Any, model: Any, context: int, device: str | None, progress: Progress

@@ -87,7 +87,9 @@ def _first_space_limits(vocabulary: Vocabulary) -> list[Limit]:
         return []
     limits = []
     if Kind.SPECIAL in vocabulary.kinds:
-        limits.append(Limit("Decoding with skip_special_tokens leaves a space where one stood."))
+        limits.append(
+            Limit("Decoding with skip_special_tokens leaves a space in place of a special token.")
+        )
     if added := [vocabulary.pieces[id_].decode() for id_ in vocabulary.added]:
         statement = (
             f"tokenizers puts the first space after a user-defined symbol such as {added[0]}, and "

@@ -46,6 +46,7 @@ class FineTuningRecipe(Recipe):
     max_epochs: int = 10
     matrix_rate: float = 0  # Muon's, as a multiple of the learning rate; 0 leaves them to AdamW
     embedding_rate: float = 1  # as a multiple of the learning rate
+    head_rate: float = 1  # the same
     token_dropout: float = 0
     adam_beta2: float = 0.999
 
@@ -75,10 +76,11 @@ RECIPE = FineTuningRecipe()
 _USUAL_EMBEDDING_STD = 0.06
 _OWN: dict[str, Any] = {
     "base_width": 128,
-    "learning_rate": 4e-4,
+    "learning_rate": 1.5e-4,
     "max_learning_rate": 0.01,
-    "embedding_rate": 15,
-    "token_dropout": 0.1,
+    "embedding_rate": 100,
+    "head_rate": 8,
+    "token_dropout": 0.25,
     "min_steps": 400,
 }
 """Our small networks know few words, so they learn a sentence's label mainly in the embeddings."""
@@ -86,6 +88,7 @@ _OWN_FOR_TOKENS: dict[str, Any] = {
     "learning_rate": 4e-3,
     "matrix_rate": 5,
     "embedding_rate": 1,
+    "head_rate": 1,
     "token_dropout": 0.05,
     "weight_decay": 0.5,
     "adam_beta2": 0.9,  # a long memory would give a rare word's embedding very large steps
@@ -116,8 +119,11 @@ class TaskObjective(Objective):
             for name, weight in self.model.base_model.named_parameters()
             if recipe.matrix_rate and weight.ndim == 2 and "embed" not in name
         }
-        others = [it for it in self.parameters() if it is not table and it not in matrices]
-        groups: Any = [{"params": others}, {"params": [table], "lr": rate * recipe.embedding_rate}]
+        body = set(self.model.base_model.parameters())
+        head = [it for it in self.parameters() if it not in body]
+        others = [it for it in self.parameters() if it in body - {table, *matrices}]
+        multiples = [(others, 1), ([table], recipe.embedding_rate), (head, recipe.head_rate)]
+        groups: Any = [{"params": weights, "lr": rate * times} for weights, times in multiples]
         adamw = AdamW(groups, rate, betas, weight_decay=recipe.weight_decay, fused=True)
         return [adamw, Muon(matrices, rate * recipe.matrix_rate, 0.9, 3)] if matrices else [adamw]
 
