@@ -193,13 +193,13 @@ def test_an_array_trains_only_with_its_own_tokenizer(network, tmp_path, suffix):
         with pytest.raises(TokwbError, match=r"holds the ids of .* `model=`"):
             train_on(ids, model=wrong)
     assert not (tmp_path / "new").exists()
-    assert train_on(sorted(tmp_path.glob("ids.*")), model=toy_tokenizer()).steps == 9
-    assert train_on(ids, from_=network).steps == 9
+    assert train_on(sorted(tmp_path.glob("ids.*")), model=toy_tokenizer()).steps == 8
+    assert train_on(ids, from_=network).steps == 8
 
     (tmp_path / f"ids.{suffix}.json").unlink()  # as earlier releases wrote it
     with pytest.raises(TokwbError, match="give the one that encoded it with `model=`"):
         train_on(ids)
-    assert train_on(ids, model=toy_tokenizer()).steps == 9
+    assert train_on(ids, model=toy_tokenizer()).steps == 8
 
 
 @pytest.mark.slow

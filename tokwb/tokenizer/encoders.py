@@ -11,7 +11,10 @@ from tokwb.runtime.threads import batches_of_size, borrow, map_in_order, thread_
 from tokwb.text.normalizing import check_text
 
 if TYPE_CHECKING:
-    from tokwb.tokenizer.protocol import FlatIds
+    import numpy as np
+    from numpy.typing import NDArray
+
+    FlatIds = tuple[NDArray[np.int32], NDArray[np.int64]]
 
 Result = TypeVar("Result")
 

@@ -17,12 +17,7 @@ from tokwb.text.notation import read_shown, show, show_apart, show_byte, spell
 from tokwb.vocabulary import EMPTY_TOKEN, Kind, Vocabulary
 
 if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
-    from tokwb.tokenizer.encoders import Encoders
-
-    FlatIds = tuple[NDArray[np.int32], NDArray[np.int64]]
+    from tokwb.tokenizer.encoders import Encoders, FlatIds as FlatIds
 
 Span = tuple[int, int]
 

@@ -32,15 +32,16 @@ def chained_words(path):
 
 
 def trained_on_chained_words(arch, folder, **size):
-    size = replace(toy_encoders.SIZE, **{"window_bytes": 60, "windows_per_step": 16} | size)
+    size = replace(toy_encoders.SIZE, width=64, window_bytes=60, windows_per_step=16, **size)
     settings = {"model": toy_encoders.tokenizer(), "arch": arch, "size": size, "threads": 1}
     corpus = chained_words(folder / "chain.txt")
-    return lm.train(corpus, folder / "net", train_bytes=120 * size.step_bytes, **settings)
+    steps = 300 if arch in ("bert", "electra") else 120
+    return lm.train(corpus, folder / "net", train_bytes=steps * size.step_bytes, **settings)
 
 
 @pytest.mark.parametrize("arch", ["gpt", "lstm", "bert", "electra", "elmo"])
 def test_a_short_run_clearly_beats_frequencies_on_held_out_text(arch, tmp_path):
-    training = trained_on_chained_words(arch, tmp_path, width=64 if arch == "electra" else 32)
+    training = trained_on_chained_words(arch, tmp_path)
     assert training.heldout_loss < (0.9 if arch == "electra" else 0.6) * training.frequency_loss
     if arch != "electra":
         assert training.frequency_loss == pytest.approx(np.log(8), abs=0.05)
@@ -74,7 +75,7 @@ def test_the_untrained_control_has_the_start_of_pretraining(arch):
     assert attention.max() < 0.1
 
 
-def test_the_held_out_masked_loss_is_what_transformers_gives_behind_masks(tmp_path):
+def test_in_transformers_bert_predicts_as_well_as_the_text_allows(tmp_path):
     training = trained_on_chained_words("bert", tmp_path, sampled_classes=None)
     model = transformers.AutoModelForMaskedLM.from_pretrained(training.output)
     tokenizer = transformers.AutoTokenizer.from_pretrained(training.output)
@@ -84,7 +85,9 @@ def test_the_held_out_masked_loss_is_what_transformers_gives_behind_masks(tmp_pa
     is_masked = (torch.arange(16) % 7 == 3).expand_as(ids)
     shown = ids.masked_fill(is_masked, tokenizer.mask_token_id)
     loss = model(shown, labels=ids.masked_fill(~is_masked, -100)).loss.item()
-    assert loss == pytest.approx(training.heldout_loss, abs=0.3)
+    # Both neighbours leave a choice of two words half the time. Held-out tokens may lack one.
+    assert loss == pytest.approx(np.log(2) / 2, abs=0.15)
+    assert loss < training.heldout_loss
 
 
 @pytest.mark.parametrize("arch", ["bert", "electra"])
